@@ -1,0 +1,147 @@
+"""OMP and StructOMP."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparseface.errors import SparsefaceError
+from sparseface.solvers.kernels import pursuit, supports
+from sparseface.solvers.kernels.screening import Dictionary
+from sparseface.solvers.problem import check_system
+from sparseface.solvers.structures import Structure, plain
+
+
+@dataclass(frozen=True)
+class Pursuit:
+    """What a greedy solver found. For a batch, each field gains a last axis of length q."""
+
+    coef: np.ndarray
+    support: np.ndarray
+    """(n,) mask of the chosen features."""
+    complexity: Any
+    residual_norm: Any
+
+
+def omp(A: ArrayLike, y: ArrayLike, k: int | None = None) -> Pursuit:
+    """Orthogonal matching pursuit: minimise ``||y - A x||`` greedily over ``k`` features.
+
+    ``None`` chooses ``k`` from the data.
+    """
+    return struct_omp(A, y, None, backward=False, max_features=k)
+
+
+def struct_omp(
+    A: ArrayLike,
+    y: ArrayLike,
+    structure: Structure | None = None,
+    budget: float | None = None,
+    *,
+    backward: bool = True,
+    max_features: int | None = None,
+) -> Pursuit:
+    """Minimise ``||y - A x||`` greedily, subject to ``c(support of x) <= budget``.
+
+    A forward step adds the block with the largest ``||A_block' r||^2`` per bit of complexity, on unit-norm
+    columns (Huang, Zhang and Metaxas 2011).
+
+    Parameters
+    ----------
+    A : (m, n) array
+    y : (m,) array, or (m, q) for a batch
+    structure : from ``line``, ``grid``, ``groups``, ``tree``, ``wavelet_tree`` or ``graph``; None for none.
+    budget, max_features : limits on the complexity and the size. With neither, the support that predicts
+        best by an information criterion wins.
+    backward : overshoot, drop what no longer pays for itself, and repeat. False gives the paper's method.
+    """
+    atoms, signals = check_system(A, y)
+    n = atoms.exact.shape[1]
+    structure = plain(n) if structure is None else structure
+    if not isinstance(structure, Structure) or len(structure.costs) != n:
+        raise SparsefaceError(f"structure must be one over the {n} columns of A, such as line({n})")
+    if not all(limit is None or limit >= 0 for limit in (budget, max_features)):
+        raise SparsefaceError("a budget or number of features must not be negative")
+    coef, support = np.zeros((len(signals), n)), np.zeros((len(signals), n), bool)
+    evidence = np.empty((len(signals), 2))
+    for k, signal in enumerate(signals):
+        members, values, stats = _search(atoms, signal, structure, budget, max_features, backward)
+        coef[k, members], support[k, members], evidence[k] = values, True, stats[1:]
+    fields = coef.T, support.T, evidence[:, 0], np.sqrt(evidence[:, 1])
+    return Pursuit(*(field[..., 0][()] if np.ndim(y) == 1 else field for field in fields))
+
+
+def connected_regions(bits: ArrayLike, structure: Structure) -> np.ndarray:
+    """StructOMP for an error term, whose columns are the identity, so that no matrix is needed.
+
+    ``bits`` is the evidence that each feature is in error: the base-2 log likelihood ratio, negative if
+    against. Returns the mask of the regions whose evidence pays for their complexity.
+    """
+    evidence = np.array(bits, np.float32)
+    if evidence.size != len(structure.costs) or not np.isfinite(evidence).all():
+        raise SparsefaceError(f"bits must be {len(structure.costs)} finite numbers, one for each feature")
+    return supports.regions(structure, evidence.ravel()).reshape(evidence.shape)
+
+
+def _search(
+    atoms: Dictionary,
+    y: np.ndarray,
+    s: Structure,
+    budget: float | None,
+    max_features: int | None,
+    backward: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The best support met, its coefficients, and its size, complexity and squared residual."""
+    m, n = atoms.exact.shape
+    limited = budget is not None or max_features is not None
+    bits = np.inf if budget is None else float(budget)
+    # Beyond three quarters of the measurements any support fits, and the residual says little.
+    reach = min(n, max(3 * m // 4, 1))
+    most = min(m, n, n if max_features is None else int(max_features)) if limited else reach
+    fit = pursuit.empty_fit(y, max(most, reach) if backward else most)
+    top = most if limited else min(32, reach)
+    walk = pursuit.grow(atoms, s, fit, 0, top, bits)
+    size = len(walk.changed)
+    if limited and not backward:
+        return fit.members[:size], fit.short[pursuit.COEF, :size], walk.stats[-1]
+
+    floor = 1e-20 * (y @ y) + 1e-300
+    best_score, best_members, best_stats = np.inf, fit.members[:0], walk.stats[0]
+
+    def improves(stats: np.ndarray, order: np.ndarray) -> bool:
+        """Keep the best of a walk's supports, each of which is a prefix of ``order``."""
+        nonlocal best_score, best_members, best_stats
+        k, complexity, squared = stats.T
+        scores = m / 2 * np.log(np.maximum(squared, floor))
+        if limited:
+            scores += np.where((complexity <= bits + 1e-9) & (k <= most), 1e-3 * k, np.inf)
+        else:  # generalised cross-validation, its penalty doubled as the support was chosen, plus addresses
+            scores += -2 * m * np.log1p(-k / (m + 1)) + np.log(2) * (complexity - k)
+        at = scores.argmin()
+        if not scores[at] < best_score - 1e-6:
+            return False
+        best_score, best_members, best_stats = scores[at], order[: int(k[at])].copy(), stats[at]
+        return True
+
+    improves(walk.stats, fit.members)
+    if limited:
+        top = max(size, min(2 * size, reach))
+    patience = int(np.clip(3e8 / (reach * m * n), 2, 20)) if backward else 0  # large problems vary less
+    idle = 0
+    for cycle in range(100):
+        while True:
+            walk = pursuit.grow(atoms, s, fit, size, top, np.inf)
+            size += len(walk.changed)
+            idle *= not improves(walk.stats, fit.members)
+            if limited or top == reach or (size and 4 * len(best_members) + 32 < top):
+                break
+            top = min(2 * top, reach)
+        if not backward:
+            break
+        # Golden-ratio depths never repeat, so the walk does not fall into a cycle.
+        walk = pursuit.prune(s, fit, size, int(0.8 * top * ((0.618 * cycle + 0.3) % 1)), m)
+        size -= len(walk.changed)
+        idle = 0 if improves(walk.stats, np.r_[fit.members[:size], walk.changed[::-1]]) else idle + 1
+        if idle >= patience or (best_stats[2] <= floor and idle):
+            break
+    return best_members, np.linalg.lstsq(atoms.exact[:, best_members], y)[0], best_stats

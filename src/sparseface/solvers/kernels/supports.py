@@ -1,0 +1,207 @@
+"""The coding complexity of a support as it grows and shrinks, and the choice of the next block."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseface.solvers.kernels.lanes import kernel
+
+
+class Structure(NamedTuple):
+    """A graph and its blocks, as concatenated lists with their start offsets."""
+
+    neighbour_starts: np.ndarray
+    neighbours: np.ndarray
+    block_starts: np.ndarray
+    blocks: np.ndarray
+    costs: np.ndarray
+    component_cost: float
+    whole_blocks: bool  # the support must stay a union of blocks
+
+
+class Support(NamedTuple):
+    parent: np.ndarray  # union-find over the features; -1 outside the support
+    outside: np.ndarray  # 1 for a feature that is not in the support and has no neighbour there
+    seen: np.ndarray  # scratch for counting components
+
+
+@kernel
+def empty_support(s: Structure) -> Support:
+    p = len(s.costs)
+    return Support(np.full(p, -1), np.ones(p, np.uint8), np.empty(len(s.neighbours) + p, np.int64))
+
+
+@kernel
+def _root(parent: np.ndarray, node: int) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+@kernel
+def join(s: Structure, F: Support, node: int) -> float:
+    """Add a feature, and return the change in complexity."""
+    F.parent[node], F.outside[node] = node, 0
+    change = s.costs[node] + s.component_cost
+    for k in range(s.neighbour_starts[node], s.neighbour_starts[node + 1]):
+        F.outside[s.neighbours[k]] = 0
+        if F.parent[s.neighbours[k]] >= 0:
+            mine, theirs = _root(F.parent, node), _root(F.parent, s.neighbours[k])
+            if mine != theirs:
+                F.parent[mine] = theirs
+                change -= s.component_cost
+    return change
+
+
+@kernel
+def rebuild(s: Structure, F: Support, members: np.ndarray) -> float:
+    """Make ``members`` the support, and return its complexity."""
+    for node in range(len(F.parent)):
+        F.parent[node], F.outside[node] = -1, 1
+    complexity = 0.0
+    for node in members:
+        complexity += join(s, F, node)
+    return complexity
+
+
+@kernel
+def best_block(s: Structure, F: Support, energy: np.ndarray) -> tuple[int, float]:
+    """The block with most new ``energy`` per bit, or -1, and the bits that it adds.
+
+    A block that adds features without raising the complexity, because it joins components, comes first.
+    """
+    starts, blocks, parent, seen = s.block_starts, s.blocks, F.parent, F.seen
+    best, best_ratio, best_change = -1, 0.0, 0.0
+    for block in range(len(starts) - 1):
+        first, last = np.uint64(starts[block]), np.uint64(starts[block + 1])
+        gain, change, alone = 0.0, 0.0, 1
+        for k in range(first, last):
+            node = np.uint64(blocks[k])
+            fresh = parent[node] < 0
+            gain += energy[node] * fresh
+            change += s.costs[node] * fresh
+            alone &= F.outside[node]
+        if gain == 0:
+            continue
+        touched = 0
+        if not alone and s.component_cost > 0:
+            for k in range(first, last):
+                for e in range(s.neighbour_starts[blocks[k]], s.neighbour_starts[blocks[k] + 1]):
+                    if parent[s.neighbours[e]] >= 0:
+                        root, known = _root(parent, s.neighbours[e]), False
+                        for t in range(touched):
+                            known |= seen[t] == root
+                        seen[touched] = root
+                        touched += not known
+        change += s.component_cost * (1 - touched)
+        if gain > best_ratio * max(change, 1e-100):
+            best, best_ratio, best_change = block, gain / max(change, 1e-100), change
+    return best, best_change
+
+
+@kernel
+def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Into how many pieces its component falls without each member (Tarjan's articulation points)."""
+    p = len(inside)
+    pieces, depth, low = np.zeros(p, np.int64), np.zeros(p, np.int64), np.zeros(p, np.int64)
+    path, edge = np.zeros(len(members) + 1, np.int64), np.zeros(len(members) + 1, np.int64)
+    for root in members:
+        if depth[root]:
+            continue
+        top, path[1], edge[1], depth[root], low[root] = 1, root, s.neighbour_starts[root], 1, 1
+        while top:
+            node = path[top]
+            if edge[top] < s.neighbour_starts[node + 1]:
+                other = s.neighbours[edge[top]]
+                edge[top] += 1
+                if depth[other]:
+                    low[node] = min(low[node], depth[other])
+                elif inside[other]:
+                    top += 1
+                    path[top], edge[top], pieces[other] = other, s.neighbour_starts[other], 1
+                    depth[other] = low[other] = top
+            else:
+                top -= 1
+                if top:
+                    pieces[path[top]] += low[node] >= top
+                    low[path[top]] = min(low[path[top]], low[node])
+    return pieces
+
+
+@kernel
+def worst_block(
+    s: Structure, members: np.ndarray, loss: np.ndarray, out: np.ndarray
+) -> tuple[int, float, float]:
+    """Put in ``out`` the features that pay least for themselves, given the bits ``loss`` that each explains.
+
+    Returns their number, the complexity that dropping them saves, and their loss net of that.
+    """
+    inside = np.zeros(len(loss), np.bool_)
+    for node in members:
+        inside[node] = True
+    count, saved, least = 0, 0.0, np.inf
+    if not s.whole_blocks:
+        pieces = _pieces(s, inside, members)
+        for node in members:
+            saving = s.costs[node] + s.component_cost * (1 - pieces[node])
+            if loss[node] - saving < least:
+                out[0], count, saved, least = node, 1, saving, loss[node] - saving
+        return count, saved, least
+    whole, cover = np.ones(len(s.block_starts) - 1, np.bool_), np.zeros(len(loss), np.int64)
+    for block in range(len(whole)):
+        for k in range(s.block_starts[block], s.block_starts[block + 1]):
+            whole[block] &= inside[s.blocks[k]]
+        for k in range(s.block_starts[block], s.block_starts[block + 1]):
+            cover[s.blocks[k]] += whole[block]
+    for block in range(len(whole)):
+        if whole[block]:
+            nodes, lost, saving, own = (
+                s.blocks[s.block_starts[block] : s.block_starts[block + 1]],
+                0.0,
+                0.0,
+                0,
+            )
+            for node in nodes:
+                if cover[node] == 1:
+                    lost, saving, own = lost + loss[node], saving + s.costs[node], own + 1
+            if own and lost - saving - s.component_cost < least:
+                count, saved, least = 0, saving + s.component_cost, lost - saving - s.component_cost
+                for node in nodes:
+                    if cover[node] == 1:
+                        out[count] = node
+                        count += 1
+    return count, saved, least
+
+
+@kernel
+def regions(s: Structure, bits: np.ndarray) -> np.ndarray:
+    """StructOMP when the columns are the identity: the support that most raises ``sum(bits[F]) - c(F)``."""
+    p = len(bits)
+    F = empty_support(s)
+    members, dropped, size = np.empty(p, np.int64), np.empty(p, np.int64), 0
+    while True:
+        block, change = best_block(s, F, bits)
+        if block < 0:
+            break
+        nodes, gain = s.blocks[s.block_starts[block] : s.block_starts[block + 1]], 0.0
+        for node in nodes:
+            gain += bits[node] * (F.parent[node] < 0)
+        if gain <= change:
+            break
+        for node in nodes:
+            if F.parent[node] < 0:
+                join(s, F, node)
+                members[size] = node
+                size += 1
+    while size:
+        count, _, net = worst_block(s, members[:size], bits, dropped)
+        if net >= 0:
+            break
+        for node in dropped[:count]:
+            F.parent[node] = -1
+        size = 0
+        for node in range(p):
+            members[size] = node
+            size += F.parent[node] >= 0
+    return F.parent >= 0
