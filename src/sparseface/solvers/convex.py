@@ -128,6 +128,7 @@ def jobs_from_gram(grams: np.ndarray, fraction: float) -> np.ndarray:
     ``fraction`` is lambda over its maximum. This is the recogniser's fast path: nothing is checked.
     """
     K, size = grams.shape[:2]
+    grams = grams + 1e-4 * grams.max() * np.eye(size)  # float32 Gram matrices of near copies are indefinite
     lam = fraction * np.sqrt(np.square(grams[:, -1, :-1]).sum(axis=0).max()) + 1e-30
     problem = newton.stack(-(-K // WIDTH), size, size + 3)
     view = np.arange(K)

@@ -80,7 +80,8 @@ def connected_regions(bits: ArrayLike, structure: Structure) -> np.ndarray:
     evidence = np.array(bits, np.float32)
     if evidence.size != len(structure.costs) or not np.isfinite(evidence).all():
         raise SparsefaceError(f"bits must be {len(structure.costs)} finite numbers, one for each feature")
-    return supports.regions(structure, evidence.ravel()).reshape(evidence.shape)
+    on_credit = structure._replace(component_cost=structure.component_cost / 5)
+    return supports.regions(structure, on_credit, evidence.ravel()).reshape(evidence.shape)
 
 
 def _search(
@@ -116,7 +117,7 @@ def _search(
         if limited:
             scores += np.where((complexity <= bits + 1e-9) & (k <= most), 1e-3 * k, np.inf)
         else:  # generalised cross-validation, its penalty doubled as the support was chosen, plus addresses
-            scores += -2 * m * np.log1p(-k / (m + 1)) + np.log(2) * (complexity - k)
+            scores += -2 * m * np.log1p(-k / (m + 1)) + np.log(2) * (complexity + (s.branching - 1) * k)
         at = scores.argmin()
         if not scores[at] < best_score - 1e-6:
             return False

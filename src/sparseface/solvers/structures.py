@@ -65,9 +65,8 @@ def tree(parents: ArrayLike, costs: ArrayLike = 1.0) -> Structure:
         pairs.append([owner, node])
         owner, node = owner[parents[node] >= 0], parents[node][parents[node] >= 0]
     starts, members = _lists(p, *np.hstack(pairs))
-    return plain(p, costs)._replace(
-        block_starts=starts, blocks=members, component_cost=0.0, whole_blocks=True
-    )
+    branching = float(np.log2(p / len(set(parents.tolist()))))
+    return plain(p, costs)._replace(block_starts=starts, blocks=members, component_cost=0.0, branching=branching, whole_blocks=True)
 
 
 def wavelet_tree(side: int, costs: ArrayLike = 1.0) -> Structure:
@@ -92,4 +91,5 @@ def _connected(p: int, edges: np.ndarray, costs: ArrayLike) -> Structure:
     owners, members = np.divmod(np.unique(np.r_[a * p + b, b * p + a, np.arange(p) * (p + 1)]), p)
     apart = owners != members
     neighbours = _lists(p, owners[apart], members[apart])
-    return Structure(*neighbours, *_lists(p, owners, members), np.full(p, costs), float(np.log2(p)), False)
+    blocks, branching = _lists(p, owners, members), float(np.log2(max(apart.sum() / p - 1, 1)))
+    return Structure(*neighbours, *blocks, np.full(p, costs), float(np.log2(p)), branching, False)

@@ -16,6 +16,7 @@ class Structure(NamedTuple):
     blocks: np.ndarray
     costs: np.ndarray
     component_cost: float
+    branching: float  # bits to say where a component grows next; only the stopping rule counts them
     whole_blocks: bool  # the support must stay a union of blocks
 
 
@@ -175,25 +176,29 @@ def worst_block(
 
 
 @kernel
-def regions(s: Structure, bits: np.ndarray) -> np.ndarray:
-    """StructOMP when the columns are the identity: the support that most raises ``sum(bits[F]) - c(F)``."""
+def regions(s: Structure, on_credit: Structure, bits: np.ndarray) -> np.ndarray:
+    """StructOMP when the columns are the identity: the support that most raises ``sum(bits[F]) - c(F)``.
+
+    No single block of a faint region can pay for a component, so regions first grow under ``on_credit``,
+    where components are cheap, and must pay in full at the end.
+    """
     p = len(bits)
-    F = empty_support(s)
-    members, dropped, size = np.empty(p, np.int64), np.empty(p, np.int64), 0
-    while True:
-        block, change = best_block(s, F, bits)
-        if block < 0:
-            break
-        nodes, gain = s.blocks[s.block_starts[block] : s.block_starts[block + 1]], 0.0
-        for node in nodes:
-            gain += bits[node] * (F.parent[node] < 0)
-        if gain <= change:
-            break
-        for node in nodes:
-            if F.parent[node] < 0:
-                join(s, F, node)
-                members[size] = node
-                size += 1
+    F, members, dropped, size = empty_support(s), np.empty(p, np.int64), np.empty(p, np.int64), 0
+    for terms in (on_credit, s):
+        while True:
+            block, change = best_block(terms, F, bits)
+            if block < 0:
+                break
+            nodes, gain = s.blocks[s.block_starts[block] : s.block_starts[block + 1]], 0.0
+            for node in nodes:
+                gain += bits[node] * (F.parent[node] < 0)
+            if gain <= change:
+                break
+            for node in nodes:
+                if F.parent[node] < 0:
+                    join(s, F, node)
+                    members[size] = node
+                    size += 1
     while size:
         count, _, net = worst_block(s, members[:size], bits, dropped)
         if net >= 0:
@@ -204,4 +209,10 @@ def regions(s: Structure, bits: np.ndarray) -> np.ndarray:
         for node in range(p):
             members[size] = node
             size += F.parent[node] >= 0
-    return F.parent >= 0
+    rebuild(s, F, members[:size])
+    worth, kept = np.zeros(p), np.zeros(p, np.bool_)
+    for node in members[:size]:
+        worth[_root(F.parent, node)] += bits[node] - s.costs[node]
+    for node in members[:size]:
+        kept[node] = worth[_root(F.parent, node)] > s.component_cost
+    return kept

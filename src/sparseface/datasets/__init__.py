@@ -1,0 +1,6 @@
+"""Labelled faces: cropped AR, Extended Yale B, ORL, folders, and rendered heads."""
+
+from sparseface.datasets.faces import Faces, load
+from sparseface.datasets.rendered import render, write_rendered
+
+__all__ = ["Faces", "load", "render", "write_rendered"]

@@ -1,0 +1,28 @@
+"""Fetch the public data sets. Nothing calls this unless the user asks."""
+
+import os
+from pathlib import Path
+
+import pooch
+
+from sparseface.errors import SparsefaceError
+
+SOURCES = {
+    "orl": (
+        "https://www.cl.cam.ac.uk/Research/DTG/attarchive/pub/data/att_faces.zip",
+        "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec",
+    ),
+    "yale-b": (
+        "https://web.archive.org/web/20220127084451id_/http://vision.ucsd.edu/extyaleb/CroppedYaleBZip/CroppedYale.zip",
+        "8bbabf3836d077d60626c9ee3c54c2d2851a8d2c15c8b7e13b9bc162e86ea573",
+    ),
+}
+
+
+def download(name: str, folder: str | os.PathLike) -> Path:
+    """Download a zip of ``SOURCES`` into ``folder``, unless it is there, and check its SHA-256."""
+    url, digest = SOURCES[name]
+    try:
+        return Path(pooch.retrieve(url, f"sha256:{digest}", url.rsplit("/", 1)[1], folder))
+    except (OSError, ValueError) as error:
+        raise SparsefaceError(f"could not download {name} from {url}: {error}") from error

@@ -1,0 +1,76 @@
+"""Tell from file names alone which data set a folder or zip holds, and who is in each file."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparseface.errors import SparsefaceError
+from sparseface.vision.files import File, find_files
+
+AR, YALE_B, ORL, FOLDER = "AR", "Extended Yale B", "ORL", "folder"
+RENDERED = "rendered faces"
+RENDERED_MARK = "RENDERED.txt"
+ROLES = ("gallery", "probes", "strangers")
+
+
+class Entry(NamedTuple):
+    file: File
+    name: str
+    """Empty for a file that is in nobody's folder."""
+    facts: dict[str, Any]
+
+
+def ar_facts(sex: str, condition: int) -> dict[str, Any]:
+    return {"sex": sex, "condition": condition, "sitting": 1 + (condition > 13)}
+
+
+def _ar(file: File) -> Entry | None:
+    match = re.fullmatch(r"([MW])-(\d{1,3})-(\d{1,2})\.BMP", file.name.upper())
+    if not match or not 1 <= int(match[3]) <= 26:
+        return None
+    return Entry(file, f"{match[1]}-{int(match[2]):03}", ar_facts(match[1], int(match[3])))
+
+
+def _yale_b(file: File) -> Entry | None:
+    match = re.fullmatch(r"(yaleB\d\d)_P00A([+-]\d{3})E([+-]\d\d)\.pgm", file.name)
+    if not match:
+        return None
+    angle = float(np.degrees(np.arccos(np.cos(np.radians([int(match[2]), int(match[3])])).prod())))
+    return Entry(file, match[1], {"angle": angle, "subset": 1 + int(np.searchsorted([12.5, 25.5, 52, 78], angle))})
+
+
+def _orl(file: File) -> Entry | None:
+    match = re.fullmatch(r"(s\d\d?)/(\d\d?)\.pgm", "/".join(file.within[-2:]))
+    return Entry(file, match[1], {"photo": int(match[2])}) if match else None
+
+
+_KNOWN: dict[str, Callable[[File], Entry | None]] = {AR: _ar, YALE_B: _yale_b, ORL: _orl}
+
+
+def catalogue(path: str | os.PathLike) -> tuple[str, list[Entry]]:
+    """The kind of data set, and its files. Anything unknown is read as one sub-folder per person."""
+    files = list(find_files(path))
+    for kind, parse in _KNOWN.items():
+        entries = [entry for entry in map(parse, files) if entry]
+        # A few such files among other photos must not hide those.
+        suffix = ".bmp" if kind == AR else ".pgm"
+        others = sum(f.name.lower().endswith((".jpg", ".jpeg", ".png", ".heic")) for f in files)
+        if entries and not others and 2 * len(entries) > sum(f.name.lower().endswith(suffix) for f in files):
+            return (RENDERED if any(f.name == RENDERED_MARK for f in files) else kind), entries
+    if not files:
+        raise SparsefaceError(f"{path} holds no files")
+    nested = [file.within for file in files if len(file.within) > 1]
+    # Zipping a folder wraps the people in it.
+    skip = int(bool(files[0].member) and len({p[0] for p in nested}) == 1 and any(len(p) > 2 for p in nested))
+    split = set(ROLES[:2]) <= {place[skip] for place in nested} <= set(ROLES)
+    entries = []
+    for file in files:
+        place = file.within[skip:]
+        role = place[0] if split and len(place) > 1 else ""
+        name = place[split] if len(place) > 1 + split else file.name if role == "strangers" else ""
+        entries.append(Entry(file, unicodedata.normalize("NFC", name), {"role": role} if split else {}))
+    return FOLDER, entries

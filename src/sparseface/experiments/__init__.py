@@ -1,0 +1,1 @@
+"""Scenarios, protocols and the papers' experiments. They return data and draw nothing."""

@@ -1,0 +1,33 @@
+"""Estimates with 95% intervals, as ``[value, low, high]``."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, stdtrit
+
+Estimate = list[float]
+
+
+def mean(samples: ArrayLike, overlap: float = 0.0) -> Estimate:
+    """Student's interval.
+
+    For repeated splits of one data set, ``overlap`` is test size over training size (Nadeau and Bengio's
+    correction).
+    """
+    values = np.asarray(samples, float)
+    n, centre = len(values), float(values.mean())
+    half = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) * np.sqrt(1 / n + overlap)) if n > 1 else 0.0
+    return [centre, centre - half, centre + half]
+
+
+def share(hits: ArrayLike) -> Estimate:
+    """Clopper and Pearson's interval for the share of true values."""
+    k, n = int(np.sum(hits)), np.size(hits)
+    low = float(betaincinv(k, n - k + 1, 0.025)) if k else 0.0
+    return [k / n, low, float(betaincinv(k + 1, n - k, 0.975)) if k < n else 1.0]
+
+
+def claim(text: str, margins: ArrayLike, overlap: float = 0.0) -> dict:
+    """Judge a claim by paired ``margins``, which are positive where it is right."""
+    estimate = mean(margins, overlap)
+    verdict = "holds" if estimate[1] > 0 else "does not hold" if estimate[2] <= 0 else "not shown"
+    return {"claim": text, "margin": estimate, "verdict": verdict if np.size(margins) > 1 else "not shown"}

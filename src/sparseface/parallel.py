@@ -1,0 +1,81 @@
+"""Run work on several cores or on a Dask cluster, and stream the results in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from sparseface.errors import SparsefaceError
+
+Progress = Callable[[Iterable, str, int | None], Iterable]
+
+
+def batched(items: Iterable, size: int) -> Iterator[list]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where work runs: on ``jobs`` local threads (-1: one a core), or on the Dask ``scheduler``."""
+
+    jobs: int = -1
+    scheduler: str | None = None
+    progress: Progress | None = None
+
+    def map(self, function: Callable, tasks: Iterable, shared: Any = None, label: str = "") -> Iterator:
+        """``function(shared, task)`` for each task. Only a few are under way at once, so memory stays flat."""
+        if self.jobs == 0:
+            raise SparsefaceError("jobs must be a number of cores, or -1 for all")
+        run = self._on_cluster if self.scheduler else self._on_threads
+        results = run(function, tasks, shared)
+        total = len(tasks) if isinstance(tasks, list | range) else None
+        return iter(self.progress(results, label, total)) if self.progress and label else results
+
+    def _on_threads(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
+        # Threads share the gallery, and the kernels release the GIL.
+        from joblib import Parallel, delayed, effective_n_jobs
+        from threadpoolctl import threadpool_limits
+
+        count = effective_n_jobs(self.jobs)
+        with threadpool_limits(1), Parallel(count, backend="threading", return_as="generator") as pool:
+            for window in batched(tasks, 32 * count):  # joblib alone would run ahead of a slow reader
+                yield from pool(delayed(function)(shared, task) for task in window)
+
+    def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise SparsefaceError("a scheduler needs the cluster extra: pip install distributed") from error
+        try:
+            client = Client(self.scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise SparsefaceError(f"no Dask scheduler answers at {self.scheduler}: {error}") from error
+        with client:
+            # As a task, unlike scattered data, it stays known to the scheduler and survives any worker.
+            held = client.submit(_unwrap, _Opaque(shared), pure=False)
+            window: deque = deque()
+            limit = 4 * max(sum(client.nthreads().values()), 2)
+            for task in tasks:
+                window.append(client.submit(_call, function, held, _Opaque(task), pure=False))
+                if len(window) >= limit:
+                    yield window.popleft().result()
+            while window:
+                yield window.popleft().result()
+
+
+class _Opaque:
+    """Keeps Dask from searching an argument for task keys."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _unwrap(shared: _Opaque) -> Any:
+    return shared.value
+
+
+def _call(function: Callable, shared: Any, task: _Opaque) -> Any:
+    return function(shared, task.value)

@@ -1,0 +1,1 @@
+"""People: the recogniser, its calibration, and the gallery file."""

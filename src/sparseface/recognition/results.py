@@ -1,0 +1,62 @@
+"""What the recogniser answers."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from sparseface.vision.faces import Box
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """One face, or one image without any."""
+
+    file: str | None
+    status: Literal["match", "unknown", "no_face", "unreadable"]
+    name: str | None = None
+    score: float | None = None
+    threshold: float | None = None
+    box: Box | None = None
+    """x, y, width and height, in the upright image."""
+    candidates: list[Candidate] = field(default_factory=list)
+    """Best first; filled for ``unknown`` too."""
+    reason: str | None = None
+    """Why an image was unreadable."""
+    index: int = 0
+    """Which of the given images this is from."""
+
+    def as_dict(self) -> dict:
+        """The fields of ``identify --format json``."""
+        values = {f.name: getattr(self, f.name) for f in fields(Result) if f.name not in ("reason", "index")}
+        return values | {"candidates": [asdict(candidate) for candidate in self.candidates]}
+
+
+class UsedPhoto(NamedTuple):
+    name: str
+    source: str
+    weight: float
+    """Its share of the code."""
+    image: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(Result):
+    """A result with its reasons. ``probe``, ``mask`` and ``reconstruction`` share the shape of the box."""
+
+    probe: np.ndarray
+    aligned: np.ndarray
+    """The probe in the pose of the enrolled photos."""
+    mask: np.ndarray
+    """True where the probe is occluded."""
+    reconstruction: np.ndarray
+    coefficients: np.ndarray
+    """One for each enrolled photo, in the order of ``Recognizer.photos``."""
+    photos: list[UsedPhoto]
+    """The enrolled photos that the code uses most, heaviest first."""

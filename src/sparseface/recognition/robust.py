@@ -1,0 +1,84 @@
+"""The default method: look at the skin, and if that settles nothing, at pose, shape and the embedding."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparseface.recognition import scales
+from sparseface.recognition.alignment import refine
+from sparseface.recognition.atoms import Atoms
+from sparseface.vision import deep
+from sparseface.vision.faces import UPRIGHT, Face, Framer
+from sparseface.vision.features import extract
+from sparseface.vision.matching import REACH
+
+STEPS = ("skin", "shape", "despeckle", "cap", "mask", "search", "nudge", "elastic", "jobs", "embedding")
+"""What an ablation can leave out."""
+
+CLEAR, CLEAR_RATIO = 0.16, 1.6  # shared skin, and its ratio to the runners-up's, that end the search
+
+
+@dataclass
+class Findings:
+    """What the scales found in one probe, for each person. Those that were not needed are None."""
+
+    skin: np.ndarray
+    """The most texture shared at any pose tried."""
+    upright_skin: np.ndarray
+    pose: np.ndarray
+    shape: scales.Coded | None = None
+    visible: float = 1.0
+    """The share of the probe that is not flat."""
+    embedding: scales.Coded | None = None
+
+
+def examine(atoms: Atoms, face: Face, without: Collection[str] = ()) -> Findings:
+    framer, n = Framer(face, "despeckle" not in without), len(atoms.labels)
+    upright, mask = extract(framer()), "mask" not in without
+
+    def skin_of(fine: np.ndarray, photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        by_photo = scales.texture(atoms, fine, photos, "cap" not in without, mask) * ("skin" not in without)
+        return by_photo, scales.best_of_person(atoms, atoms.labels, by_photo)
+
+    by_photo, skin = skin_of(upright.fine, np.arange(n))
+    found = Findings(skin, skin, UPRIGHT)
+    if is_clear(skin):
+        return found
+
+    coarse, outline = upright.coarse, scales.outline(atoms, upright.coarse)
+    if "search" not in without:
+        located = atoms.mean_face.locate(coarse)
+        moved = extract(framer(located))
+        if (better := scales.outline(atoms, moved.coarse)).max() > outline.max():
+            found.pose, coarse, outline = located, moved.coarse, better
+    shortlist = scales.leaders(np.argsort(-outline), atoms.coarse_labels, scales.PER_PERSON, scales.SHORTLIST)
+    shape, weights = scales.shape(atoms, coarse, shortlist, REACH * ("elastic" not in without), mask, "jobs" not in without)
+
+    if "nudge" not in without:
+        by_skin, by_shape = np.argsort(-by_photo)[:256], shortlist[np.argsort(-weights, kind="stable")] % n
+        photos = np.union1d(by_skin[:32], by_shape[:64])
+
+        def settles(pose: np.ndarray) -> bool:
+            found.skin = np.maximum(found.skin, skin_of(extract(framer(pose)).fine, photos)[1])
+            found.pose = pose if is_clear(found.skin) else found.pose
+            return found.pose is pose
+
+        if found.pose is not UPRIGHT:
+            change, photo = refine(atoms.fine, scales.leaders(by_shape, atoms.labels, 1, 6), moved.fine)
+            pose = found.pose @ change
+            if settles(pose @ refine(atoms.fine, np.array([photo]), extract(framer(pose)).fine)[0]):
+                return found
+        candidates = np.union1d(*(scales.leaders(order, atoms.labels, 1, 3) for order in (by_skin, by_shape)))
+        if settles(refine(atoms.fine, candidates, upright.fine)[0]):
+            return found
+
+    if "shape" not in without:
+        found.shape, found.visible = shape, max(float(upright.coarse.any(axis=2).mean()), 0.3)
+        if atoms.embeddings is not None and "embedding" not in without:
+            found.embedding = scales.embedding(atoms, deep.embed(face))
+    return found
+
+
+def is_clear(skin: np.ndarray) -> bool:
+    return bool(skin.max() > max(CLEAR, CLEAR_RATIO * scales.background(skin)))

@@ -1,0 +1,128 @@
+"""How well each person explains a probe, at each scale: texture, shape and the optional embedding."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseface.recognition.atoms import Atoms
+from sparseface.solvers.convex import jobs_from_gram
+from sparseface.solvers.kernels.lanes import kernel
+from sparseface.vision.matching import (
+    COARSE_TILES,
+    FINE_GRID,
+    REACH,
+    coarse_correlations,
+    coarse_tiles,
+    fine_correlations,
+    whole_products,
+)
+
+LOUDEST = 0.22  # a fine tile's correlation counts up to here, so that no tile can shout
+SHORTLIST, PER_PERSON, CODED = 128, 10, 31
+LAMBDA = 0.2
+
+
+class Coded(NamedTuple):
+    """One number a person, in each field."""
+
+    similarity: np.ndarray
+    explained: np.ndarray
+    """The part of the probe's energy that the person's atoms explain in the sparse code."""
+
+
+@kernel
+def leaders(order: np.ndarray, labels: np.ndarray, per_person: int, count: int) -> np.ndarray:
+    """The first ``count`` of ``order``, with at most ``per_person`` of one label."""
+    taken, out, size = np.zeros(len(labels), np.int64), np.empty(count, np.int64), 0
+    for item in order:
+        if size < count and taken[labels[item]] < per_person:
+            taken[labels[item]] += 1
+            out[size] = item
+            size += 1
+    return out[:size]
+
+
+def best_of_person(atoms: Atoms, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    best = np.zeros((len(atoms.counts), *values.shape[1:]), values.dtype)
+    width = best[:1].size  # flat indices take NumPy's fast path
+    np.maximum.at(best.ravel(), (labels[:, None] * width + np.arange(width)).ravel(), values.ravel())
+    return best
+
+
+def background(values: np.ndarray) -> float:
+    """The mean of up to five runners-up."""
+    return float(np.sort(values)[-6:-1].mean()) if len(values) > 1 else 0.0
+
+
+@kernel
+def _pooled(correlations: np.ndarray, loudest: float) -> np.ndarray:
+    """The RMS of positive correlations. Tiles lean on their neighbours, as what is visible is connected."""
+    count, tiles = correlations.shape
+    width, own, side = FINE_GRID[1] + 1, np.float32(0.46), np.float32(0.135)
+    out, bordered = np.empty(count, np.float32), np.zeros((FINE_GRID[0] + 2) * width, np.float32)
+    real = np.zeros(len(bordered), np.float32)
+    for tile in range(tiles):
+        real[width + tile + tile // FINE_GRID[1]] = loudest
+    for k in range(count):
+        for row in range(FINE_GRID[0]):
+            for column in range(FINE_GRID[1]):
+                bordered[(row + 1) * width + column] = correlations[k, row * FINE_GRID[1] + column]
+        total = np.float32(0)
+        for at in range(FINE_GRID[0] * width):
+            around = bordered[at] + bordered[at + width - 1] + bordered[at + width + 1] + bordered[at + 2 * width]
+            total += min(max(own * bordered[at + width] + side * around, np.float32(0)), real[at + width]) ** 2
+        out[k] = np.sqrt(total / tiles)
+    return out
+
+
+def texture(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True, mask: bool = True) -> np.ndarray:
+    """How much skin each enrolled photo shares with the probe: 0 for those not among ``photos``."""
+    loudest, shared = LOUDEST if cap else 1.0, np.zeros(len(atoms.labels), np.float32)
+    correlations = fine_correlations(atoms.fine, photos, fine[None])
+    shared[photos] = _pooled(correlations, loudest)
+    if mask:  # masking lowers a value, so only the leaders need it
+        top = leaders(photos[np.argsort(-shared[photos])], atoms.labels, 4, 20)
+        hidden = atoms.occluded(top)
+        hidden = hidden[:, ::2, ::2] | hidden[:, 1::2, 1::2]
+        visible = _pooled(fine_correlations(atoms.fine, top, fine[None]) * ~hidden.reshape(len(top), -1), loudest)
+        shared[np.isin(atoms.labels, atoms.labels[top], kind="table")] = 0
+        shared[top] = visible
+    return shared
+
+
+def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
+    """Each coarse atom's best correlation with the probe as a whole: cheap, and enough for a shortlist."""
+    products = whole_products(atoms.coarse, coarse[None], 1).reshape(len(atoms.coarse), -1).max(axis=1)
+    return products / atoms.coarse_norms / (np.linalg.norm(coarse.astype(np.float32)) + 1)
+
+
+def shape(atoms: Atoms, coarse: np.ndarray, shortlist: np.ndarray, reach: int = REACH, mask: bool = True, jobs: bool = True) -> tuple[Coded, np.ndarray]:
+    """JOBS over the tiles, each enrolled tile moved to where it fits best. Also returns the shortlist's weights."""
+    maps = atoms.visible_coarse(shortlist) if mask else atoms.coarse[shortlist]
+    labels = atoms.coarse_labels[shortlist]
+    correlations, places = coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach)
+    coded = np.argsort(-np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1))[:CODED]
+    weights = np.zeros(len(shortlist))
+    weights[coded] = _explained(coarse_tiles(maps, coded, places[coded], coarse[None]))
+    similarity = best_of_person(atoms, labels, correlations).sum(axis=1) / COARSE_TILES
+    return Coded(similarity, np.bincount(labels, weights, len(atoms.counts)) if jobs else 3 * similarity), weights
+
+
+def embedding(atoms: Atoms, probe: np.ndarray) -> Coded:
+    """The same code with one view: the embedding, centred on the gallery's."""
+    assert atoms.embeddings is not None
+    distances = np.linalg.norm(atoms.embeddings - probe, axis=1)
+    coded = leaders(np.argsort(distances), atoms.labels, PER_PERSON, CODED)
+    view = np.vstack([atoms.embeddings[coded], probe]) - atoms.embeddings.mean(axis=0) * (1 - 1 / len(atoms.counts))
+    explained = _explained((view / (np.linalg.norm(view, axis=1, keepdims=True) + 1e-9))[None])
+    # The mean of a person's photos is closer to each new photo than any one of them, and no closer to strangers.
+    sums = np.zeros((len(atoms.counts), len(probe)), np.float32)
+    np.add.at(sums, atoms.labels, atoms.embeddings)
+    closeness = best_of_person(atoms, atoms.labels, 1 - distances) + 1 - np.linalg.norm(sums / atoms.counts[:, None] - probe, axis=1)
+    return Coded(closeness / 2, np.bincount(atoms.labels[coded], explained, len(atoms.counts)))
+
+
+def _explained(views: np.ndarray) -> np.ndarray:
+    """From (views, atoms then probe, numbers) at unit norm, the energy that JOBS credits to each atom."""
+    grams = views @ views.mT
+    return (jobs_from_gram(grams, LAMBDA) * grams[:, -1, :-1].T).mean(axis=1)

@@ -1,0 +1,1 @@
+"""Data in; figures, tables and pages out."""

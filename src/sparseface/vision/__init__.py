@@ -1,0 +1,1 @@
+"""Pixels: reading images, finding faces, warping, and features."""

@@ -1,0 +1,69 @@
+"""Find the faces in a photo."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from sparseface.errors import UnreadableImageError
+from sparseface.vision import deep
+from sparseface.vision.faces import Box
+from sparseface.vision.features import FRAME
+from sparseface.vision.images import ImageLike, grey, read_image, resize
+
+SEARCH_SIDE = 1024  # photos are searched at this size at most, so a face must span about 1/30 of one
+SMALLEST_FACE = 30
+
+
+@cache
+def _cascade() -> Any:
+    from skimage.data import lbp_frontal_face_cascade_filename
+    from skimage.feature import Cascade
+
+    return Cascade(lbp_frontal_face_cascade_filename())
+
+
+def _cascade_squares(image: np.ndarray) -> list[np.ndarray]:
+    side = min(image.shape)
+    if side < SMALLEST_FACE:
+        return []
+    found = _cascade().detect_multi_scale(image, 1.1, 1, (SMALLEST_FACE,) * 2, (side, side), min_neighbor_number=4)
+    return [np.array([f["c"] + f["width"] / 2, f["r"] + f["width"] / 2, f["width"]]) for f in found]
+
+
+def find_faces(pixels: np.ndarray) -> list[Box]:
+    """Boxes in the frame's proportions, the most prominent first. They may reach past the photo's edge."""
+    height, width = pixels.shape[:2]
+    # dlib's detector needs faces 80 pixels wide, so it gets a larger copy; the cascade has the last word.
+    for detector, zoom in [(deep.find_squares, 2)] * deep.available() + [(_cascade_squares, 1)]:
+        factor = zoom * min(1, SEARCH_SIDE / max(height, width))
+        if squares := detector(resize(grey(pixels), (max(1, round(factor * height)), max(1, round(factor * width))))):
+            break
+    kept: list[np.ndarray] = []
+    for square in sorted(squares, key=lambda square: -square[2]):
+        if all(abs(square[:2] - larger[:2]).max() > larger[2] / 2 for larger in kept):
+            kept.append(square)
+    boxes = []
+    for x, y, side in np.reshape(kept, (-1, 3)) / factor:
+        across, down = 0.95 * side, 0.95 * side * FRAME[0] / FRAME[1]
+        boxes.append((round(x - across / 2), round(y - down / 2), round(across), round(down)))
+    return sorted(boxes, key=lambda box: -prominence(box, pixels))
+
+
+def prominence(box: Box, pixels: np.ndarray) -> float:
+    """The box's area, discounted towards the edges: the subject of a portrait is large and central."""
+    off_centre = np.hypot((box[0] + box[2] / 2) / pixels.shape[1] - 0.5, (box[1] + box[3] / 2) / pixels.shape[0] - 0.5)
+    return float(box[2] * box[3] * np.exp(-((off_centre / 0.35) ** 2)))
+
+
+def look_cropped(images: Sequence[ImageLike]) -> bool:
+    """Whether most of the images have a face's proportions, and no face in them leaves room around it."""
+    votes = []
+    for image in images:
+        with suppress(UnreadableImageError):
+            pixels = read_image(image).pixels
+            height, width = pixels.shape[:2]
+            votes.append(0.6 < width / height < 1.1 and all(box[2] > 0.6 * width for box in find_faces(pixels)[:1]))
+    return 2 * sum(votes) > len(votes)
