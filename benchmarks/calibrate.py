@@ -26,8 +26,10 @@ FITTED_RATE = 0.004  # well under the promised 1%, because strangers are not ind
 def strengths(atoms, face):
     found = robust.examine(atoms, face)
     plain = replace(found, embedding=None)
-    with_network, without = (evidence.strength(f, int(evidence.merit(atoms, f).argmax())) for f in (found, plain))
-    return without["gradients"], with_network.get("embedding", -1.0)
+    gradients = evidence.strength(plain)["gradients"][evidence.merit(atoms, plain).argmax()]
+    if found.embedding is None:
+        return gradients, -1.0
+    return gradients, evidence.strength(found)["embedding"][evidence.merit(atoms, found).argmax()]
 
 
 def main():

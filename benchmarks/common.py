@@ -10,10 +10,13 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from sparseface.datasets import load
-from sparseface.experiments.evaluation import locate
+from sparseface.experiments.evaluation import as_faces, locate
 from sparseface.parallel import Workers
 from sparseface.vision import deep
+from sparseface.vision.faces import Framer
 from sparseface.vision.images import grey, read_image
 
 HERE = Path(__file__).resolve().parent
@@ -90,3 +93,24 @@ def machine():
     name = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
     wide = " with AVX-512" if any("avx512f" in line for line in lines) else ""
     return f"{os.cpu_count()} cores of {name}{wide}, {platform.system()}, Python {platform.python_version()}"
+
+
+def ask_recognisers(trials):
+    """dlib's and LBPH's answers to (gallery, probes) pairs, with ``right`` added."""
+    answers = {}
+    for name, peer, script, form in ("dlib", "dlib", "dlib_nearest.py", tuple), ("LBPH", "solvers", "lbph.py", _inside_box):
+        requests = [
+            {
+                "gallery": list(map(form, as_faces(gallery))), "probes": list(map(form, as_faces(probes))),
+                "labels": [gallery.people.index(person) for person in gallery.names],
+            }
+            for gallery, probes in trials
+        ]  # fmt: skip
+        answers[name] = ask(peer, script, requests)
+        for found, (gallery, probes) in zip(answers[name], trials, strict=True):
+            found["right"] = np.array(gallery.people)[found["labels"]] == probes.names
+    return answers
+
+
+def _inside_box(face):
+    return face.pixels if face.cropped else Framer(face, clean=False)().clip(0, 255).astype(np.uint8)

@@ -28,7 +28,10 @@ class Faces:
 
     def __getitem__(self, which: Any) -> Self:
         index = np.arange(len(self))[which]
-        images, facts = [self.images[k] for k in index], {key: fact[index] for key, fact in self.facts.items()}
+        images, facts = (
+            [self.images[k] for k in index],
+            {key: fact[index] for key, fact in self.facts.items()},
+        )
         return replace(self, images=images, names=self.names[index], files=self.files[index], facts=facts)
 
     def select(self, **wanted: Any) -> Self:

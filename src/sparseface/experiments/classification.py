@@ -38,7 +38,11 @@ def _trial(shared: tuple[np.ndarray, np.ndarray, bool], task: tuple[str, int]) -
     X = pixels @ rng.standard_normal((pixels.shape[1], FEATURES), np.float32)
     train, test = _split(names, np.arange(len(names)), rng)
     inner, validation = _split(names, train, rng)
-    views = [(1, 1)] if method == "l1" else product((0.5, 1) if quick else (0.3, 0.5, 0.7, 0.9, 1), (30, 50)[: 2 - quick])
+    views = (
+        [(1, 1)]
+        if method == "l1"
+        else product((0.5, 1) if quick else (0.3, 0.5, 0.7, 0.9, 1), (30, 50)[: 2 - quick])
+    )
     models = [
         SparseRepresentationClassifier(method, lam, ratio=ratio, n_views=K, tol=1e-4, random_state=seed)
         for (ratio, K), lam in product(views, (0.01,) if quick else (0.05, 0.01, 0.002))
@@ -46,7 +50,10 @@ def _trial(shared: tuple[np.ndarray, np.ndarray, bool], task: tuple[str, int]) -
     best = max(models, key=lambda m: m.fit(X[inner], names[inner]).score(X[validation], names[validation]))
     codes = best.fit(X[train], names[train]).codes(X[test])
     probes = X[test] / np.linalg.norm(X[test], axis=1, keepdims=True)
-    chosen = [class_residuals(best.dictionary_, y, x, best.labels_).argmin() for y, x in zip(probes, codes, strict=True)]
+    chosen = [
+        class_residuals(best.dictionary_, y, x, best.labels_).argmin()
+        for y, x in zip(probes, codes, strict=True)
+    ]
     accuracy = np.mean(best.classes_[chosen] == names[test])
     return accuracy, 100 * np.mean(abs(codes) > 1e-6), (best.ratio, best.n_views), len(test) / len(train)
 
@@ -55,7 +62,9 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
     splits, rows, claims = 2 if quick else 8, [], []
     for faces in data:
         shared = faces.pixels().astype(np.float32), faces.names, quick
-        runs = list(workers.map(_trial, list(product(PAPER, range(splits))), shared, f"Table 4, {faces.kind}"))
+        runs = list(
+            workers.map(_trial, list(product(PAPER, range(splits))), shared, f"Table 4, {faces.kind}")
+        )
         accuracy, sparsity, overlap = {}, {}, runs[0][3]
         for k, method in enumerate(PAPER):
             own = runs[k * splits : (k + 1) * splits]
@@ -66,8 +75,16 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
                 "paper": PAPER[method],
             })  # fmt: skip
         claims += [
-            claim(f"{faces.kind}: JOBS is more accurate than {other}", accuracy["jobs"] - accuracy[other], overlap)
+            claim(
+                f"{faces.kind}: JOBS is more accurate than {other}",
+                accuracy["jobs"] - accuracy[other],
+                overlap,
+            )
             for other in ("l1", "bagging", "bolasso")
         ]
-        claims.append(claim(f"{faces.kind}: JOBS is sparser than bagging (points)", sparsity["bagging"] - sparsity["jobs"]))
+        claims.append(
+            claim(
+                f"{faces.kind}: JOBS is sparser than bagging (points)", sparsity["bagging"] - sparsity["jobs"]
+            )
+        )
     return {"splits": splits, "rows": rows, "claims": claims}

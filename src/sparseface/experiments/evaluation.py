@@ -43,7 +43,9 @@ def locate(faces: Faces, workers: Workers, cropped: bool | None = None) -> Faces
     if cropped:
         return faces
     found = list(workers.map(_subject, faces.images, label="Finding faces"))
-    return replace(faces, images=[f.pixels for f in found], facts=faces.facts | {"box": np.array([f.box for f in found])})
+    return replace(
+        faces, images=[f.pixels for f in found], facts=faces.facts | {"box": np.array([f.box for f in found])}
+    )
 
 
 def _subject(_: None, pixels: np.ndarray) -> Face:
@@ -54,7 +56,10 @@ def _subject(_: None, pixels: np.ndarray) -> Face:
 def as_faces(faces: Faces) -> list[Face]:
     if "box" not in faces.facts:
         return [whole(image) for image in faces.images]
-    return [Face(image, tuple(box), False) for image, box in zip(faces.images, faces.facts["box"].tolist(), strict=True)]
+    return [
+        Face(image, tuple(box), False)
+        for image, box in zip(faces.images, faces.facts["box"].tolist(), strict=True)
+    ]
 
 
 def _photo(_: None, task: tuple[str, Face]) -> Photo:
@@ -84,11 +89,19 @@ class Bench:
         batches = list(batched(as_faces(probes), BATCH))
         scores = np.vstack(list(self.workers.map(Recognizer.scores, batches, recognizer, label)))
         column = {name: k for k, name in enumerate(recognizer.people)}
-        return Answers(scores, np.array([column.get(name, -1) for name in probes.names]), recognizer.threshold)
+        return Answers(
+            scores, np.array([column.get(name, -1) for name in probes.names]), recognizer.threshold
+        )
 
 
 def draw_galleries(
-    gallery: Faces, probes: Faces, outsiders: Faces, people: int, draws: int, seed: int, most: int | None = None
+    gallery: Faces,
+    probes: Faces,
+    outsiders: Faces,
+    people: int,
+    draws: int,
+    seed: int,
+    most: int | None = None,
 ) -> Iterator[tuple[Faces, Faces, Faces]]:
     """Galleries of a few ``people``, their probes, and at most ``most`` strangers among the ``outsiders``."""
     rng = np.random.default_rng([seed, people])
@@ -127,7 +140,9 @@ def evaluate(
         for method in methods:
             recognizer = bench.enrol(gallery, method)
             answers = bench.answer(recognizer, probes, f"{name}, {method}")
-            ranks = (np.argsort(-answers.scores, axis=1, kind="stable") == answers.truth[:, None]).argmax(axis=1)
+            ranks = (np.argsort(-answers.scores, axis=1, kind="stable") == answers.truth[:, None]).argmax(
+                axis=1
+            )
             rows.append({
                 "protocol": name, "method": method, "enrolled": len(gallery), "probes": len(probes),
                 "rank1": share(answers.right), "named": share(answers.right & (answers.best >= answers.threshold)),
@@ -148,11 +163,15 @@ def evaluate(
         runs = [(bench.enrol(enrolled, method), own, others) for enrolled, own, others in draws]
         if runs:
             known = [bench.answer(recognizer, own) for recognizer, own, _ in runs]
-            strangers[method] = open_set(known, [bench.answer(r, others, f"strangers, {method}") for r, _, others in runs])
+            strangers[method] = open_set(
+                known, [bench.answer(r, others, f"strangers, {method}") for r, _, others in runs]
+            )
         recognizer = bench.enrol(gallery, method)
         for kind, levels in SWEEPS.items():
             damaged = (protocols.build(faces, f"{kind}{level}", occluder, seed).probes for level in levels)
-            subsets = (thin(thin(part.select(name=gallery.people), most_probes), SWEEP_PROBES) for part in damaged)
+            subsets = (
+                thin(thin(part.select(name=gallery.people), most_probes), SWEEP_PROBES) for part in damaged
+            )
             rates = [share(bench.answer(recognizer, subset, f"{kind}, {method}").right) for subset in subsets]
             sweeps[kind]["rank1"][method] = rates  # type: ignore[index]
     return {
@@ -168,5 +187,13 @@ def _mistakes(protocol: str, gallery: Faces, probes: Faces, answers: Answers) ->
         chosen, true = gallery.people[answers.scores[k].argmax()], str(probes.names[k])
         shown = probes[[k]], gallery.select(name=true)[:1], gallery.select(name=chosen)[:1]
         pictures = [Framer(as_faces(part)[0], clean=False)() for part in shown]
-        found.append({"protocol": protocol, "true": true, "chosen": chosen, "score": float(answers.best[k]), "pictures": pictures})
+        found.append(
+            {
+                "protocol": protocol,
+                "true": true,
+                "chosen": chosen,
+                "score": float(answers.best[k]),
+                "pictures": pictures,
+            }
+        )
     return found

@@ -97,7 +97,13 @@ def figure2(quick: bool, workers: Workers) -> dict:
                 peak["jobs"] - 0.97 * peak["bagging"],
             ),
         ]
-    return {"trials": _trials(quick), "ratios": _ratios(quick), "K": ESTIMATES, "panels": panels, "claims": claims}
+    return {
+        "trials": _trials(quick),
+        "ratios": _ratios(quick),
+        "K": ESTIMATES,
+        "panels": panels,
+        "claims": claims,
+    }
 
 
 def table2(quick: bool, workers: Workers) -> dict:
@@ -114,7 +120,11 @@ def table2(quick: bool, workers: Workers) -> dict:
         margins.append(row["bagging"][0] - row["jobs"][0])
     smaller = f"The best L/m is smaller for JOBS than for Bagging (it is in {sum(x > 0 for x in margins)} of 12 cells)"
     # The noise levels share their matrices and signals, so only the values of m are independent.
-    return {"trials": _trials(quick), "rows": rows, "claims": [claim(smaller, np.reshape(margins, (4, 3)).mean(axis=1))]}
+    return {
+        "trials": _trials(quick),
+        "rows": rows,
+        "claims": [claim(smaller, np.reshape(margins, (4, 3)).mean(axis=1))],
+    }
 
 
 def table3(quick: bool, workers: Workers) -> dict:

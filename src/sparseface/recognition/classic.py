@@ -6,13 +6,29 @@ import cv2
 import numpy as np
 
 from sparseface.errors import SparsefaceError
-from sparseface.solvers import bootstrap, class_residuals, connected_regions, grid, lambda_max, lasso, patches
+from sparseface.solvers import (
+    bagging,
+    bootstrap,
+    class_residuals,
+    connected_regions,
+    grid,
+    lambda_max,
+    lasso,
+    patches,
+)
 from sparseface.solvers.backends import CONVEX, sparse_code
+from sparseface.solvers.convex import refit_stable
 from sparseface.vision.faces import Face, Framer
 from sparseface.vision.images import resize
 
 METHODS = (*CONVEX, "structomp")
 SHAPE = (96, 80)
+LAMBDAS = {
+    "l1": 0.01,
+    "bagging": 0.001,
+    "bolasso": 1e-4,
+    "jobs": 0.005,
+}  # on pixels, as fractions of the maximum
 THRESHOLD = 0.5
 CELL = 4  # pixels on the side of a cell of the error term
 
@@ -27,7 +43,9 @@ class Views:
     """200 patches or 30 bootstrap samples, unless given."""
 
 
-def code_with_error(A: np.ndarray, y: np.ndarray, shape: tuple[int, int], fraction: float) -> tuple[np.ndarray, np.ndarray]:
+def code_with_error(
+    A: np.ndarray, y: np.ndarray, shape: tuple[int, int], fraction: float
+) -> tuple[np.ndarray, np.ndarray]:
     """SRC with a connected error term: l1 on the visible pixels, and StructOMP on the residual, in turn."""
     cells = max(shape[0] // CELL, 1), max(shape[1] // CELL, 1)
     structure, mask = grid(cells), np.zeros(shape, bool)
@@ -70,8 +88,10 @@ class Classic:
         Y, norms = self._measure(_pixels(faces))
         if self.method == "structomp":
             coded = [code_with_error(self._A, y, SHAPE, 0.01) for y in Y.T]
+        elif self.method == "bolasso" and self._projection is None:
+            coded = [(self._bolasso_on_patches(y), np.zeros(SHAPE, bool)) for y in Y.T]
         else:
-            fraction = 0.01 if self.method in ("l1", "jobs") or self._projection is not None else 0.001
+            fraction = LAMBDAS[self.method] if self._projection is None else 0.01
             codes = sparse_code(self.method, self._A, Y, fraction, self._samples, tol=1e-3)
             coded = [(coef, np.zeros(SHAPE, bool)) for coef in codes.T]
         results = []
@@ -82,6 +102,14 @@ class Classic:
             results.append((drops / (drops.sum() + 1e-24), coef * norm / self._norms, mask))
         return results
 
+    def _bolasso_on_patches(self, y: np.ndarray) -> np.ndarray:
+        """In a large gallery no photo is in 70% of the patches, so S is taken of the most chosen photo's count."""
+        lam = LAMBDAS["bolasso"] * lambda_max(self._A, y, self._samples, joint=False) or 1
+        codes = bagging(self._A, y, lam, self._samples, tol=1e-3).codes
+        return refit_stable(self._A, y, codes, 0.7 * max((codes != 0).mean(axis=1).max(), 1e-6))
+
 
 def _pixels(faces: list[Face]) -> np.ndarray:
-    return np.column_stack([resize(Framer(face, clean=False)(), SHAPE).ravel() for face in faces]).astype(float)
+    return np.column_stack([resize(Framer(face, clean=False)(), SHAPE).ravel() for face in faces]).astype(
+        float
+    )

@@ -19,13 +19,16 @@ def threshold(far: float) -> float:
 
 
 def scores(atoms: Atoms, found: Findings) -> np.ndarray:
-    """A score for each person. A stranger reaches the best one, ``s``, in under 1 of ``10**s`` probes."""
-    merits = merit(atoms, found)
-    best = int(merits.argmax())
-    score = max(calibration.score(scale, value, len(merits)) for scale, value in strength(found, best).items())
+    """A score for each person. A stranger reaches ``s`` in under 1 of ``10**s`` probes."""
+    order = np.argsort(-merit(atoms, found), kind="stable")
+    values = np.max(
+        [calibration.score(scale, evidence) for scale, evidence in strength(found).items()], axis=0
+    )
     if np.count_nonzero(found.skin > max(CLEAR, 0.88 * found.skin.max())) > 1:
-        score = min(score, 1.0)  # the probe shows two people's skin, so either name would be a guess
-    return score - (merits[best] - merits) / 20
+        values = np.minimum(values, 1)  # the probe shows two people's skin, so either name would be a guess
+    # Nobody scores above a person of more merit.
+    values[order] = np.minimum.accumulate(values[order]) - 1e-3 * np.arange(len(order))
+    return values
 
 
 def merit(atoms: Atoms, found: Findings) -> np.ndarray:
@@ -41,29 +44,33 @@ def merit(atoms: Atoms, found: Findings) -> np.ndarray:
     merits += 80 * trust * found.shape.explained / found.visible
     if found.embedding is not None:
         trust *= _step(found.embedding.similarity.max(), 0.44, 0.05)
-        merits = merits * (1 - 0.7 * trust) + trust * (25 * found.embedding.similarity + 25 * found.embedding.explained)
+        merits = merits * (1 - 0.7 * trust) + trust * (
+            25 * found.embedding.similarity + 25 * found.embedding.explained
+        )
     return merits
 
 
-def strength(found: Findings, person: int) -> dict[str, float]:
-    """The evidence that the probe is ``person`` and no stranger, before calibration."""
-    others = np.arange(len(found.skin)) != person
+def strength(found: Findings) -> dict[str, np.ndarray]:
+    """For each person, the evidence that the probe is they and no stranger, before calibration."""
+    people = len(found.skin)
 
-    def usual(values: np.ndarray) -> float:
-        return float(np.sort(values[others])[-5:].mean()) if others.any() else 0.0
+    def rivals(values: np.ndarray, count: int) -> np.ndarray:
+        """The mean of the best ``count`` others."""
+        top = np.sort(values)[-count - 1 :].astype(float)
+        return (top.sum() - np.maximum(values, top[0])) / max(len(top) - 1, 1)
 
-    def lead(values: np.ndarray) -> float:
-        return float(values[person] - values[others].max()) * (1 - 1 / len(values)) if others.any() else 0.0
+    def lead(values: np.ndarray) -> np.ndarray:
+        return (values - rivals(values, 1)) * (1 - 1 / people)
 
-    gradients = float(found.skin[person]) - 0.4 * usual(found.skin)
+    gradients = found.skin - 0.4 * rivals(found.skin, 5)
     if found.shape is not None:
-        gradients += 0.18 * lead(found.shape.explained) - 0.15 * usual(found.shape.similarity)
-    elif others.any():
-        gradients -= 0.035  # what those two terms come to for a right answer
+        gradients += 0.18 * lead(found.shape.explained) - 0.15 * rivals(found.shape.similarity, 5)
+    elif people > 1:  # what those two terms come to for a right answer, and for a wrong one
+        gradients -= np.where(found.skin == found.skin.max(), 0.035, 0.12)
     if found.embedding is None:
         return {"gradients": gradients}
     closeness, explained = found.embedding
-    embedded = float(closeness[person]) - 0.1 * usual(closeness) + 0.1 * lead(explained) + 0.3 * gradients
+    embedded = closeness - 0.1 * rivals(closeness, 5) + 0.1 * lead(explained) + 0.3 * gradients
     return {"gradients": gradients, "embedding": embedded}
 
 

@@ -56,7 +56,9 @@ def make_photo(name: str, source: str, digest: str, face: Face, embed: bool = Tr
     return Photo(name, source, digest, face.cropped, extract(Framer(face)()), embedding, face)
 
 
-def prepare(labelled: Iterable[tuple[ImageLike, str, bool]], report: Enrolment, workers: Workers) -> list[tuple[str, Photo]]:
+def prepare(
+    labelled: Iterable[tuple[ImageLike, str, bool]], report: Enrolment, workers: Workers
+) -> list[tuple[str, Photo]]:
     """From (image, name, cropped) to (label for messages, photo). Failures go into the ``report``."""
     photos = []
     for batch in workers.map(_prepare, list(batched(enumerate(labelled), 8)), label="Reading"):
@@ -68,7 +70,9 @@ def prepare(labelled: Iterable[tuple[ImageLike, str, bool]], report: Enrolment, 
     return photos
 
 
-def admit(photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment) -> Iterator[Photo]:
+def admit(
+    photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment
+) -> Iterator[Photo]:
     """Those that are new to ``known``, which maps a digest to its name and whether it is cropped.
 
     A photo first enrolled by detection and now as cropped is new: the user is correcting a mistake.
@@ -76,7 +80,9 @@ def admit(photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], r
     for label, photo in photos:
         name, cropped = known.get(photo.digest, (photo.name, None))
         if name != photo.name:
-            report.skipped.append(f"{label}: the same photo is enrolled as {name}, so it was not added to {photo.name}")
+            report.skipped.append(
+                f"{label}: the same photo is enrolled as {name}, so it was not added to {photo.name}"
+            )
         elif cropped is None or photo.cropped > cropped:
             known[photo.digest] = name, photo.cropped
             report.added += 1
@@ -85,14 +91,18 @@ def admit(photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], r
             report.known += 1
 
 
-def _prepare(_: None, batch: list[tuple[int, tuple[ImageLike, str, bool]]]) -> list[tuple[str, Photo | None, str]]:
+def _prepare(
+    _: None, batch: list[tuple[int, tuple[ImageLike, str, bool]]]
+) -> list[tuple[str, Photo | None, str]]:
     outcomes: list[tuple[str, Photo | None, str]] = []
     for index, (image, name, cropped) in batch:
         label = describe(image) or f"image {index}"
         try:
             pixels = read_image(image).pixels
             if not name:
-                raise UnreadableImageError("it is in nobody's sub-folder; move it there, or enrol it with --name")
+                raise UnreadableImageError(
+                    "it is in nobody's sub-folder; move it there, or enrol it with --name"
+                )
             face, note = (whole(pixels), "") if cropped else _subject(pixels)
             if is_blank(face):
                 raise UnreadableImageError("it is blank")
@@ -110,8 +120,12 @@ def _subject(pixels: np.ndarray) -> tuple[Face, str]:
     if not boxes:
         raise UnreadableImageError("no face found; if the image is a face and nothing else, use --cropped")
     if len(boxes) > 1 and prominence(boxes[0], pixels) < DOMINANCE * prominence(boxes[1], pixels):
-        raise UnreadableImageError(f"it shows {len(boxes)} faces and none is clearly the subject; crop it to one")
+        raise UnreadableImageError(
+            f"it shows {len(boxes)} faces and none is clearly the subject; crop it to one"
+        )
     x, y, width, height = boxes[0]
-    place = f"{(x + width / 2) / pixels.shape[1]:.0%} across and {(y + height / 2) / pixels.shape[0]:.0%} down"
+    place = (
+        f"{(x + width / 2) / pixels.shape[1]:.0%} across and {(y + height / 2) / pixels.shape[0]:.0%} down"
+    )
     note = f"of {len(boxes)} faces, took the one {place}, as the largest and most central" * (len(boxes) > 1)
     return cut(pixels, boxes[0]), note

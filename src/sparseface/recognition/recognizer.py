@@ -57,7 +57,9 @@ class Recognizer:
             raise SparsefaceError("project, patch and views belong to the papers' methods, not to robust")
         if method != "robust" and far is not None:
             raise SparsefaceError(f"only robust has a calibrated false-accept rate, not {method}")
-        self.threshold = evidence.threshold(0.01 if far is None else far) if method == "robust" else classic.THRESHOLD
+        self.threshold = (
+            evidence.threshold(0.01 if far is None else far) if method == "robust" else classic.THRESHOLD
+        )
         self.photos: list[Photo] = []
         self.without: Collection[str] = ()  # steps of ``robust.STEPS`` to leave out, for ablations
         self._gallery: Gallery | None = None
@@ -83,13 +85,21 @@ class Recognizer:
         or for the first ones decides by looking at a few.
         """
         sources = list(_several(images))
-        labels = [clean_name(names)] * len(sources) if isinstance(names, str) else [clean_name(n) for n in names]
+        labels = (
+            [clean_name(names)] * len(sources) if isinstance(names, str) else [clean_name(n) for n in names]
+        )
         if len(labels) != len(sources) or not sources:
-            raise SparsefaceError(f"got {len(sources)} images and {len(labels)} names; give one name for each")
+            raise SparsefaceError(
+                f"got {len(sources)} images and {len(labels)} names; give one name for each"
+            )
         if cropped is None:
             cropped = self._all_cropped() if self.photos else look_cropped(sources[:: -(-len(sources) // 8)])
         report = Enrolment()
-        photos = prepare([(image, name, cropped) for image, name in zip(sources, labels, strict=True)], report, self.workers)
+        photos = prepare(
+            [(image, name, cropped) for image, name in zip(sources, labels, strict=True)],
+            report,
+            self.workers,
+        )
         if not photos:
             raise SparsefaceError("nothing could be enrolled: " + "; ".join(report.skipped[:3]))
         if self._gallery:
@@ -105,11 +115,15 @@ class Recognizer:
     def save(self, gallery: str | os.PathLike) -> None:
         """Add the enrolled photos to a gallery file, which is created if need be."""
         report, faces = Enrolment(), self.faces(range(len(self.photos)))
-        Gallery(gallery).add([(p.source, p._replace(face=f)) for p, f in zip(self.photos, faces, strict=True)], report)
+        Gallery(gallery).add(
+            [(p.source, p._replace(face=f)) for p, f in zip(self.photos, faces, strict=True)], report
+        )
         for message in report.skipped:
             warnings.warn(message, SkippedImageWarning, stacklevel=2)
 
-    def identify(self, images: Images, *, top: int = 3, cropped: bool | None = None, box: Box | None = None) -> list[Result]:
+    def identify(
+        self, images: Images, *, top: int = 3, cropped: bool | None = None, box: Box | None = None
+    ) -> list[Result]:
         """One result for each face, or for an image without any, in the order of the images.
 
         ``cropped`` is true by default if all enrolled photos are. ``box`` gives the face's place, for one
@@ -117,16 +131,22 @@ class Recognizer:
         """
         return list(self.stream(images, top=top, cropped=cropped, box=box))
 
-    def stream(self, images: Images, *, top: int = 3, cropped: bool | None = None, box: Box | None = None) -> Iterator[Result]:
+    def stream(
+        self, images: Images, *, top: int = 3, cropped: bool | None = None, box: Box | None = None
+    ) -> Iterator[Result]:
         """As :meth:`identify`, but lazily, so that memory does not grow with the images."""
         if top < 1:
             raise SparsefaceError(f"top must be at least 1, not {top}")
         self._model = self.model  # built once, before any worker needs it
         options = top, self._all_cropped() if cropped is None else cropped, _checked(box)
         tasks = ((batch, *options) for batch in batched(enumerate(_several(images)), BATCH))
-        return (result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results)
+        return (
+            result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results
+        )
 
-    def explain(self, image: ImageLike, *, top: int = 5, cropped: bool | None = None, box: Box | None = None) -> Explanation:
+    def explain(
+        self, image: ImageLike, *, top: int = 5, cropped: bool | None = None, box: Box | None = None
+    ) -> Explanation:
         """The result for the most prominent face, with its mask, reconstruction and coefficients."""
         from sparseface.recognition.reconstruction import reconstruct
 
@@ -142,17 +162,23 @@ class Recognizer:
         if isinstance(model, Atoms):
             findings = robust.examine(model, face, self.without)
             scores = evidence.scores(model, findings)
-            coefficients, mask, rebuilt, aligned = reconstruct(model, face, findings, int(scores.argmax()), self.faces)
+            coefficients, mask, rebuilt, aligned = reconstruct(
+                model, face, findings, int(scores.argmax()), self.faces
+            )
         else:
             ((scores, coefficients, mask),) = model.code([face])
             rebuilt = (model.pixels @ coefficients).reshape(classic.SHAPE)
         weights = abs(coefficients) / (abs(coefficients).sum() or 1)
         heaviest = [k for k in np.argsort(-weights)[:6].tolist() if weights[k] >= 0.01]
         used = [
-            UsedPhoto(self.photos[k].name, self.photos[k].source, float(weights[k]), _bytes(Framer(enrolled)()))
+            UsedPhoto(
+                self.photos[k].name, self.photos[k].source, float(weights[k]), _bytes(Framer(enrolled)())
+            )
             for k, enrolled in zip(heaviest, self.faces(heaviest), strict=True)
         ]
-        probe, aligned, mask, rebuilt = (_bytes(resize(a.astype(np.float32), place[:1:-1])) for a in (probe, aligned, 255 * mask, rebuilt))
+        probe, aligned, mask, rebuilt = (
+            _bytes(resize(a.astype(np.float32), place[:1:-1])) for a in (probe, aligned, 255 * mask, rebuilt)
+        )
         verdict = self._verdict(Result(describe(image), "unknown", box=place), scores, top)
         return Explanation(
             **vars(verdict), probe=probe, aligned=aligned, mask=mask > 127, reconstruction=rebuilt,
@@ -163,13 +189,19 @@ class Recognizer:
         """(faces, people) scores of faces that have been located already."""
         model = self.model
         if isinstance(model, Atoms):
-            return np.array([evidence.scores(model, robust.examine(model, face, self.without)) for face in faces])
+            return np.array(
+                [evidence.scores(model, robust.examine(model, face, self.without)) for face in faces]
+            )
         return np.array([scores for scores, _, _ in model.code(list(faces))] if faces else [])
 
     def faces(self, which: Iterable[int]) -> list[Face]:
         """The stored faces of ``photos[which]``."""
         photos = [self.photos[k] for k in which]
-        return self._gallery.faces([p.digest for p in photos]) if self._gallery else [p.face for p in photos if p.face]
+        return (
+            self._gallery.faces([p.digest for p in photos])
+            if self._gallery
+            else [p.face for p in photos if p.face]
+        )
 
     def __getstate__(self) -> dict:
         """A cluster's workers need the model alone: no pixels, and no second copy of the features."""
@@ -191,7 +223,9 @@ class Recognizer:
                 if self.method == "robust":
                     self._model = Atoms(self.photos, labels)
                 else:
-                    self._model = classic.Classic(self.method, self.faces(range(len(labels))), labels, self._views)
+                    self._model = classic.Classic(
+                        self.method, self.faces(range(len(labels))), labels, self._views
+                    )
         return self._model
 
     def _identify(self, task: tuple[list[tuple[int, ImageLike]], int, bool, Box | None]) -> list[Result]:
@@ -201,7 +235,9 @@ class Recognizer:
             blank = Result(describe(image), "no_face", index=index)
             try:
                 located, guessed = _locate(image, cropped, box)
-                pending += [(replace(blank, box=place), face, guessed) for face, place in located] or [(blank, None, False)]
+                pending += [(replace(blank, box=place), face, guessed) for face, place in located] or [
+                    (blank, None, False)
+                ]
             except NotAnImageError:
                 continue
             except UnreadableImageError as error:
@@ -213,7 +249,10 @@ class Recognizer:
         return results
 
     def _verdict(self, result: Result, scores: np.ndarray, top: int) -> Result:
-        ranked = [Candidate(self.people[k], round(float(scores[k]), 4)) for k in np.argsort(-scores, kind="stable")[:top]]
+        ranked = [
+            Candidate(self.people[k], round(float(scores[k]), 4))
+            for k in np.argsort(-scores, kind="stable")[:top]
+        ]
         named = ranked[0].score >= self.threshold
         return replace(
             result, status="match" if named else "unknown", name=ranked[0].name if named else None,
@@ -227,13 +266,22 @@ def _locate(image: ImageLike, cropped: bool, box: Box | None) -> tuple[list[tupl
     height, width = pixels.shape[:2]
     if box:
         x, y, across, down = (round(value / reduction) for value in box)
-        if x >= width or y >= height or x + across <= 0 or y + down <= 0 or min(across, down) < 8 or max(across, down) > 2 * max(width, height):
+        if (
+            x >= width
+            or y >= height
+            or x + across <= 0
+            or y + down <= 0
+            or min(across, down) < 8
+            or max(across, down) > 2 * max(width, height)
+        ):
             raise UnreadableImageError(f"the box {box} is too small, too large or outside the image")
         boxes = [(x, y, across, down)]
     else:
         boxes = [] if cropped else find_faces(pixels)
     faces = [(cut(pixels, b), b) for b in boxes] or [(whole(pixels), (0, 0, width, height))]
-    located = [(face, box or tuple(round(v * reduction) for v in b)) for face, b in faces if not is_blank(face)]
+    located = [
+        (face, box or tuple(round(v * reduction) for v in b)) for face, b in faces if not is_blank(face)
+    ]
     return located, not (boxes or cropped)  # type: ignore[return-value]
 
 
@@ -246,7 +294,12 @@ def _checked(box: Box | None) -> Box | None:
 
 
 def _several(images: Any) -> Iterable[ImageLike]:
-    one_array = isinstance(images, np.ndarray) and images.dtype != object and images.dtype.kind != "U" and (images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4))
+    one_array = (
+        isinstance(images, np.ndarray)
+        and images.dtype != object
+        and images.dtype.kind != "U"
+        and (images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4))
+    )
     return [images] if one_array or isinstance(images, str | os.PathLike | File | Image.Image) else images
 
 

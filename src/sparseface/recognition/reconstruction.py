@@ -9,7 +9,14 @@ from scipy.optimize import nnls
 from sparseface.recognition import scales
 from sparseface.recognition.alignment import MeanFace
 from sparseface.recognition.atoms import INNER, Atoms
-from sparseface.recognition.occlusion import FINE_PER_CELL, brightness_bits, in_pixels, relit_skin_bits, shape_bits, solid_regions
+from sparseface.recognition.occlusion import (
+    FINE_PER_CELL,
+    brightness_bits,
+    in_pixels,
+    relit_skin_bits,
+    shape_bits,
+    solid_regions,
+)
 from sparseface.recognition.robust import Findings
 from sparseface.solvers.convex import jobs_from_gram
 from sparseface.vision.faces import UPRIGHT, Face, Framer, warp
@@ -27,7 +34,9 @@ def reconstruct(
     """Each photo's coefficient; then, in the frame, the mask, the reconstruction and the aligned probe."""
     framer = Framer(face)
     # Shape can mislead the pose search where only skin is left to go by.
-    in_place = found.upright_skin[person] > max(1.25 * scales.background(found.upright_skin), 0.85 * found.skin[person])
+    in_place = found.upright_skin[person] > max(
+        1.25 * scales.background(found.upright_skin), 0.85 * found.skin[person]
+    )
     by_skin = found.shape is None or bool(in_place and len(atoms.counts) > 1)
     pose = UPRIGHT if by_skin and found.shape is not None else found.pose
     features = extract(framer(pose))
@@ -43,11 +52,20 @@ def reconstruct(
     layers = []
     for photo, enrolled in zip(used, load(used), strict=True):
         own_pose = np.linalg.inv(MeanFace(atoms.coarse[INNER][photo]).locate(upright))
-        layers.append(_lay(Framer(enrolled)(), atoms.occluded(np.array([photo]))[0], [inverse, own_pose], probe, ~mask))
-    return coefficients, mask, _blend(layers, coefficients[used], probe, ~mask), Framer(face, clean=False)(pose)
+        layers.append(
+            _lay(Framer(enrolled)(), atoms.occluded(np.array([photo]))[0], [inverse, own_pose], probe, ~mask)
+        )
+    return (
+        coefficients,
+        mask,
+        _blend(layers, coefficients[used], probe, ~mask),
+        Framer(face, clean=False)(pose),
+    )
 
 
-def _disagreement(atoms: Atoms, frame: np.ndarray, features: Features, skin: np.ndarray, person: int, load: Load) -> np.ndarray:
+def _disagreement(
+    atoms: Atoms, frame: np.ndarray, features: Features, skin: np.ndarray, person: int, load: Load
+) -> np.ndarray:
     """By skin where the person's photos are rigidly aligned with the probe, else by shape and brightness."""
     own = np.flatnonzero(atoms.labels == person)
     own = own[np.argsort(-skin[own])]
@@ -60,7 +78,9 @@ def _disagreement(atoms: Atoms, frame: np.ndarray, features: Features, skin: np.
         return relit_skin_bits(atoms.fine[own[:16]].mean(axis=0), anyone, photos, frame, features.fine)
     references = np.r_[own[:12], own[:12] + len(skin)]
     clean = own[np.argsort(atoms.occluded(own[:12]).sum(axis=(1, 2)), kind="stable")[:4]]
-    bits = shape_bits(atoms.visible_coarse(references), np.arange(len(references)), features.coarse, 0.7, REACH)
+    bits = shape_bits(
+        atoms.visible_coarse(references), np.arange(len(references)), features.coarse, 0.7, REACH
+    )
     return bits / 2 + brightness_bits([Framer(face)() for face in load(clean)], frame)
 
 
@@ -69,33 +89,61 @@ def _code(atoms: Atoms, features: Features, cells: np.ndarray, skin: np.ndarray,
     n = len(atoms.labels)
     if by_skin:
         chosen = scales.leaders(np.argsort(-skin), atoms.labels, scales.PER_PERSON, scales.CODED)
-        hidden = np.concatenate([atoms.occluded(chosen) | cells, cells[None]]).repeat(FINE_PER_CELL, 1).repeat(FINE_PER_CELL, 2)
-        maps = np.concatenate([atoms.fine[chosen], features.fine[None]]) * ~hidden[..., None] / np.float32(np.sqrt(4 * FINE_ENERGY))
-        views = maps.reshape(len(maps), COARSE_GRID[0], -1, COARSE_GRID[1], 64).transpose(1, 3, 0, 2, 4).reshape(-1, len(maps), 1024)
+        hidden = (
+            np.concatenate([atoms.occluded(chosen) | cells, cells[None]])
+            .repeat(FINE_PER_CELL, 1)
+            .repeat(FINE_PER_CELL, 2)
+        )
+        maps = (
+            np.concatenate([atoms.fine[chosen], features.fine[None]])
+            * ~hidden[..., None]
+            / np.float32(np.sqrt(4 * FINE_ENERGY))
+        )
+        views = (
+            maps.reshape(len(maps), COARSE_GRID[0], -1, COARSE_GRID[1], 64)
+            .transpose(1, 3, 0, 2, 4)
+            .reshape(-1, len(maps), 1024)
+        )
     else:
         probe = features.coarse * ~cells[..., None]
-        chosen = scales.leaders(np.argsort(-scales.outline(atoms, probe)), atoms.coarse_labels, scales.PER_PERSON, scales.SHORTLIST)
+        chosen = scales.leaders(
+            np.argsort(-scales.outline(atoms, probe)),
+            atoms.coarse_labels,
+            scales.PER_PERSON,
+            scales.SHORTLIST,
+        )
         chosen = chosen[np.argsort(-scales.shape(atoms, probe, chosen)[1])[: scales.CODED]]
         maps, which = atoms.visible_coarse(chosen), np.arange(len(chosen))
-        views = coarse_tiles(maps, which, coarse_correlations(maps, which, probe[None], REACH)[1], probe[None])
+        views = coarse_tiles(
+            maps, which, coarse_correlations(maps, which, probe[None], REACH)[1], probe[None]
+        )
     return np.bincount(chosen % n, np.maximum(jobs_from_gram(views @ views.mT, LAMBDA).mean(axis=1), 0), n)
 
 
-def _lay(photo: np.ndarray, occluded: np.ndarray, poses: list[np.ndarray], probe: np.ndarray, visible: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _lay(
+    photo: np.ndarray, occluded: np.ndarray, poses: list[np.ndarray], probe: np.ndarray, visible: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """An enrolled photo at whichever pose fits the probe best, and how far each pixel of it can be used."""
     usable = np.where(occluded.repeat(COARSE_CELL, 0).repeat(COARSE_CELL, 1), np.float32(0.02), np.float32(1))
-    usable *= cv2.erode(cv2.dilate((photo > 0.5).astype(np.uint8), np.ones((5, 5), np.uint8)), np.ones((9, 9), np.uint8))  # not black corners
+    usable *= cv2.erode(
+        cv2.dilate((photo > 0.5).astype(np.uint8), np.ones((5, 5), np.uint8)), np.ones((9, 9), np.uint8)
+    )  # not black corners
 
     def fit(layer: tuple[np.ndarray, np.ndarray]) -> float:
         shared = visible & (layer[1] > 0.5)
         a, b = (image[shared] - image[shared].sum() / max(shared.sum(), 1) for image in (layer[0], probe))
         return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-9))
 
-    layers = [(warp(photo, pose), warp(usable, pose).clip(0, 1) * (warp(np.ones(FRAME, np.float32), pose) > 0.99)) for pose in poses]
+    layers = [
+        (warp(photo, pose), warp(usable, pose).clip(0, 1) * (warp(np.ones(FRAME, np.float32), pose) > 0.99))
+        for pose in poses
+    ]
     return max(layers, key=fit)
 
 
-def _blend(layers: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray, probe: np.ndarray, visible: np.ndarray) -> np.ndarray:
+def _blend(
+    layers: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray, probe: np.ndarray, visible: np.ndarray
+) -> np.ndarray:
     """The non-negative mix of the layers that best fits the visible pixels, which also matches their light."""
     if not layers or not visible.any():
         return np.full(FRAME, probe.mean())

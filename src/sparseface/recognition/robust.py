@@ -53,7 +53,9 @@ def examine(atoms: Atoms, face: Face, without: Collection[str] = ()) -> Findings
         if (better := scales.outline(atoms, moved.coarse)).max() > outline.max():
             found.pose, coarse, outline = located, moved.coarse, better
     shortlist = scales.leaders(np.argsort(-outline), atoms.coarse_labels, scales.PER_PERSON, scales.SHORTLIST)
-    shape, weights = scales.shape(atoms, coarse, shortlist, REACH * ("elastic" not in without), mask, "jobs" not in without)
+    shape, weights = scales.shape(
+        atoms, coarse, shortlist, REACH * ("elastic" not in without), mask, "jobs" not in without
+    )
 
     if "nudge" not in without:
         by_skin, by_shape = np.argsort(-by_photo)[:256], shortlist[np.argsort(-weights, kind="stable")] % n
@@ -75,9 +77,15 @@ def examine(atoms: Atoms, face: Face, without: Collection[str] = ()) -> Findings
 
     if "shape" not in without:
         found.shape, found.visible = shape, max(float(upright.coarse.any(axis=2).mean()), 0.3)
-        if atoms.embeddings is not None and "embedding" not in without:
+        if atoms.embeddings is not None and "embedding" not in without and not _in_shadow(framer()):
             found.embedding = scales.embedding(atoms, deep.embed(face))
     return found
+
+
+def _in_shadow(frame: np.ndarray) -> bool:
+    """Under hard light the network takes everyone for the same person."""
+    middle = frame[40:168, 24:136]
+    return bool(np.mean(middle < max(0.15 * np.quantile(middle, 0.95), 12)) > 0.3)
 
 
 def is_clear(skin: np.ndarray) -> bool:

@@ -69,13 +69,19 @@ def _pooled(correlations: np.ndarray, loudest: float) -> np.ndarray:
                 bordered[(row + 1) * width + column] = correlations[k, row * FINE_GRID[1] + column]
         total = np.float32(0)
         for at in range(FINE_GRID[0] * width):
-            around = bordered[at] + bordered[at + width - 1] + bordered[at + width + 1] + bordered[at + 2 * width]
-            total += min(max(own * bordered[at + width] + side * around, np.float32(0)), real[at + width]) ** 2
+            around = (
+                bordered[at] + bordered[at + width - 1] + bordered[at + width + 1] + bordered[at + 2 * width]
+            )
+            total += (
+                min(max(own * bordered[at + width] + side * around, np.float32(0)), real[at + width]) ** 2
+            )
         out[k] = np.sqrt(total / tiles)
     return out
 
 
-def texture(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True, mask: bool = True) -> np.ndarray:
+def texture(
+    atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True, mask: bool = True
+) -> np.ndarray:
     """How much skin each enrolled photo shares with the probe: 0 for those not among ``photos``."""
     loudest, shared = LOUDEST if cap else 1.0, np.zeros(len(atoms.labels), np.float32)
     correlations = fine_correlations(atoms.fine, photos, fine[None])
@@ -84,7 +90,9 @@ def texture(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True
         top = leaders(photos[np.argsort(-shared[photos])], atoms.labels, 4, 20)
         hidden = atoms.occluded(top)
         hidden = hidden[:, ::2, ::2] | hidden[:, 1::2, 1::2]
-        visible = _pooled(fine_correlations(atoms.fine, top, fine[None]) * ~hidden.reshape(len(top), -1), loudest)
+        visible = _pooled(
+            fine_correlations(atoms.fine, top, fine[None]) * ~hidden.reshape(len(top), -1), loudest
+        )
         shared[np.isin(atoms.labels, atoms.labels[top], kind="table")] = 0
         shared[top] = visible
     return shared
@@ -96,16 +104,27 @@ def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
     return products / atoms.coarse_norms / (np.linalg.norm(coarse.astype(np.float32)) + 1)
 
 
-def shape(atoms: Atoms, coarse: np.ndarray, shortlist: np.ndarray, reach: int = REACH, mask: bool = True, jobs: bool = True) -> tuple[Coded, np.ndarray]:
+def shape(
+    atoms: Atoms,
+    coarse: np.ndarray,
+    shortlist: np.ndarray,
+    reach: int = REACH,
+    mask: bool = True,
+    jobs: bool = True,
+) -> tuple[Coded, np.ndarray]:
     """JOBS over the tiles, each enrolled tile moved to where it fits best. Also returns the shortlist's weights."""
     maps = atoms.visible_coarse(shortlist) if mask else atoms.coarse[shortlist]
     labels = atoms.coarse_labels[shortlist]
     correlations, places = coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach)
-    coded = np.argsort(-np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1))[:CODED]
+    coded = np.argsort(-np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1))[
+        :CODED
+    ]
     weights = np.zeros(len(shortlist))
     weights[coded] = _explained(coarse_tiles(maps, coded, places[coded], coarse[None]))
     similarity = best_of_person(atoms, labels, correlations).sum(axis=1) / COARSE_TILES
-    return Coded(similarity, np.bincount(labels, weights, len(atoms.counts)) if jobs else 3 * similarity), weights
+    return Coded(
+        similarity, np.bincount(labels, weights, len(atoms.counts)) if jobs else 3 * similarity
+    ), weights
 
 
 def embedding(atoms: Atoms, probe: np.ndarray) -> Coded:
@@ -113,12 +132,18 @@ def embedding(atoms: Atoms, probe: np.ndarray) -> Coded:
     assert atoms.embeddings is not None
     distances = np.linalg.norm(atoms.embeddings - probe, axis=1)
     coded = leaders(np.argsort(distances), atoms.labels, PER_PERSON, CODED)
-    view = np.vstack([atoms.embeddings[coded], probe]) - atoms.embeddings.mean(axis=0) * (1 - 1 / len(atoms.counts))
+    view = np.vstack([atoms.embeddings[coded], probe]) - atoms.embeddings.mean(axis=0) * (
+        1 - 1 / len(atoms.counts)
+    )
     explained = _explained((view / (np.linalg.norm(view, axis=1, keepdims=True) + 1e-9))[None])
     # The mean of a person's photos is closer to each new photo than any one of them, and no closer to strangers.
     sums = np.zeros((len(atoms.counts), len(probe)), np.float32)
     np.add.at(sums, atoms.labels, atoms.embeddings)
-    closeness = best_of_person(atoms, atoms.labels, 1 - distances) + 1 - np.linalg.norm(sums / atoms.counts[:, None] - probe, axis=1)
+    closeness = (
+        best_of_person(atoms, atoms.labels, 1 - distances)
+        + 1
+        - np.linalg.norm(sums / atoms.counts[:, None] - probe, axis=1)
+    )
     return Coded(closeness / 2, np.bincount(atoms.labels[coded], explained, len(atoms.counts)))
 
 

@@ -176,16 +176,27 @@ def _apart(
     start: Solution | None,
 ) -> Solution:
     atoms, signals = check_system(A, y)
+    m, n = atoms.exact.shape
+    if samples is None and m > 2 * n and 20 * len(signals) > n:
+        atoms, signals = check_system(*_shortened(atoms.exact, signals))
     views, penalties = check_views(samples, signals.shape[1]), check_penalty(lam, len(signals))
     codes = np.zeros((len(signals), len(views.rows), atoms.exact.shape[1]))
     if start is not None:
         codes[:] = _start_codes(start, codes.shape)
-    evidence = [
-        lasso_kernel.solve(atoms, views, signal, penalty, float(tol), int(max_iter), code)
-        for signal, penalty, code in zip(signals, penalties, codes, strict=True)
-    ]
+    evidence = lasso_kernel.solve(atoms, views, signals, penalties, float(tol), int(max_iter), codes)
     coef = codes[:, 0] if samples is None else codes.mean(axis=1)
     return _report(coef, codes, evidence, tol, np.ndim(y) == 1)
+
+
+def _shortened(A: np.ndarray, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same problem in n + 1 rows, for a tall ``A`` that many signals share. The last holds what no atom reaches."""
+    from scipy.linalg import solve_triangular
+
+    gram = A.T @ A
+    factor = np.linalg.cholesky(gram + np.diag(1e-12 * gram.diagonal() + 1e-200))
+    inside = solve_triangular(factor, (signals @ A).T, lower=True)
+    outside = np.einsum("qm,qm->q", signals, signals) - np.square(inside).sum(axis=0)
+    return np.vstack([factor.T, np.zeros(len(factor))]), np.vstack([inside, np.sqrt(np.maximum(outside, 0))])
 
 
 def _together(
@@ -228,7 +239,7 @@ def _start_codes(start: Solution, shape: tuple[int, ...]) -> np.ndarray:
     return codes
 
 
-def _report(coef: np.ndarray, codes: np.ndarray, evidence: list, tol: float, single: bool) -> Solution:
+def _report(coef: np.ndarray, codes: np.ndarray, evidence: ArrayLike, tol: float, single: bool) -> Solution:
     objective, gap, steps = np.array(evidence).T
     converged = gap <= tol
     if not converged.all():

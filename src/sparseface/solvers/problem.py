@@ -64,10 +64,10 @@ def check_views(samples: ArrayLike | None, m: int) -> Views:
     return make_views(_frozen(rows, np.int64), m)
 
 
-def check_penalty(lam: ArrayLike, signals: int) -> list[float]:
+def check_penalty(lam: ArrayLike, signals: int) -> np.ndarray:
     penalties = _real(lam, "lam").astype(float)
     if penalties.shape not in ((), (signals,)):
         raise SparsefaceError(f"lam must be a number, or one for each of the {signals} signals")
     if not ((penalties > 0) & (penalties < np.inf)).all():
         raise SparsefaceError(f"lam must be positive and finite, not {lam}")
-    return np.full(signals, penalties).tolist()
+    return np.full(signals, penalties)

@@ -66,7 +66,9 @@ def tree(parents: ArrayLike, costs: ArrayLike = 1.0) -> Structure:
         owner, node = owner[parents[node] >= 0], parents[node][parents[node] >= 0]
     starts, members = _lists(p, *np.hstack(pairs))
     branching = float(np.log2(p / len(set(parents.tolist()))))
-    return plain(p, costs)._replace(block_starts=starts, blocks=members, component_cost=0.0, branching=branching, whole_blocks=True)
+    return plain(p, costs)._replace(
+        block_starts=starts, blocks=members, component_cost=0.0, branching=branching, whole_blocks=True
+    )
 
 
 def wavelet_tree(side: int, costs: ArrayLike = 1.0) -> Structure:

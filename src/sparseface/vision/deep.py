@@ -18,7 +18,9 @@ _per_thread = threading.local()  # dlib's objects keep scratch space
 
 @cache
 def available() -> bool:
-    return os.environ.get("SPARSEFACE_DEEP") != "0" and all(map(find_spec, ("dlib", "face_recognition_models")))
+    return os.environ.get("SPARSEFACE_DEEP") != "0" and all(
+        map(find_spec, ("dlib", "face_recognition_models"))
+    )
 
 
 def _model(name: str) -> Any:
@@ -32,7 +34,9 @@ def _model(name: str) -> Any:
         loaders = {
             "detector": dlib.get_frontal_face_detector,
             "landmarks": lambda: dlib.shape_predictor(str(folder / "shape_predictor_5_face_landmarks.dat")),
-            "network": lambda: dlib.face_recognition_model_v1(str(folder / "dlib_face_recognition_resnet_model_v1.dat")),
+            "network": lambda: dlib.face_recognition_model_v1(
+                str(folder / "dlib_face_recognition_resnet_model_v1.dat")
+            ),
         }
         setattr(_per_thread, name, loaders[name]())
     return getattr(_per_thread, name)
@@ -43,7 +47,9 @@ def _landmarks(pixels: np.ndarray, square: np.ndarray) -> tuple[Any, np.ndarray]
     import dlib
 
     x, y, side = square
-    shape = _model("landmarks")(pixels, dlib.rectangle(*(round(c + s * side / 2) for s in (-1, 1) for c in (x, y))))
+    shape = _model("landmarks")(
+        pixels, dlib.rectangle(*(round(c + s * side / 2) for s in (-1, 1) for c in (x, y)))
+    )
     points = np.array([(point.x, point.y) for point in shape.parts()], float)
     eyes, nose = points[:4].mean(axis=0), points[4]
     side = 4.95 * np.sqrt(points.var(axis=0).sum())

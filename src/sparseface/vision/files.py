@@ -5,7 +5,8 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -24,6 +25,7 @@ class File:
     member: str | None = None
     within: tuple[str, ...] = ()
     """Its place under the folder or zip where it was found; empty if it was named directly."""
+    content: bytes | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         return printable(f"{self.path}/{self.member}" if self.member else str(self.path))
@@ -32,7 +34,15 @@ class File:
     def name(self) -> str:
         return Path(str(self)).name
 
+    def loaded(self) -> "File":
+        """With its content, to be read on another machine. If that fails here, the reader reports why."""
+        with suppress(Exception), self.open() as stream:
+            return replace(self, content=stream.read(MAX_MEMBER_BYTES))
+        return self
+
     def open(self) -> IO[bytes]:
+        if self.content is not None:
+            return io.BytesIO(self.content)
         if self.member is None:
             return self.path.open("rb")
         archive = _open_zip(self.path, self.path.stat().st_mtime_ns, os.getpid())
@@ -89,7 +99,9 @@ def _in_zip(path: Path) -> Iterator[File]:
     except zipfile.BadZipFile as error:
         raise SparsefaceError(f"{path} is not a readable zip: {error}") from error
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-        raise SparsefaceError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB; unpack it first")
+        raise SparsefaceError(
+            f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB; unpack it first"
+        )
     places = {m.filename: tuple(re.split(r"[/\\]", m.filename)) for m in members if not m.is_dir()}
     kept = [name for name, place in places.items() if not any(map(_hidden, place))]
     return (File(path, name, places[name]) for name in sorted(kept, key=natural_order))

@@ -35,7 +35,9 @@ def _product(_: Any, a: Any, at: Any, b: Any, bt: Any, rows: Any) -> Any:
             index = [*cgutils.unpack_tuple(builder, args[k + 1]), context.get_constant(types.intp, 0)]
             index[1] = builder.add(index[1], index[1].type(row))
             pointer = cgutils.get_item_pointer(context, builder, signature.args[k], array, index)
-            loaded = builder.load(builder.bitcast(pointer, ir.VectorType(ir.IntType(8), 32).as_pointer()), align=1)
+            loaded = builder.load(
+                builder.bitcast(pointer, ir.VectorType(ir.IntType(8), 32).as_pointer()), align=1
+            )
             return builder.sext(loaded, ir.VectorType(int32, 32))
 
         half = ir.VectorType(int32, 16)
@@ -44,7 +46,9 @@ def _product(_: Any, a: Any, at: Any, b: Any, bt: Any, rows: Any) -> Any:
             both = builder.mul(window_row(0, row), window_row(2, row))
             even, odd = (builder.shuffle_vector(both, both, half(list(range(k, 32, 2)))) for k in (0, 1))
             sums = builder.add(sums, builder.add(even, odd))
-        add = cgutils.get_or_insert_function(builder.module, ir.FunctionType(int32, [half]), "llvm.vector.reduce.add.v16i32")
+        add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(int32, [half]), "llvm.vector.reduce.add.v16i32"
+        )
         return builder.sitofp(builder.call(add, [sums]), ir.FloatType())
 
     index = types.UniTuple(types.intp, 3)
@@ -88,7 +92,9 @@ def fine_volume(maps: np.ndarray, photo: int, padded: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def coarse_correlations(padded: np.ndarray, which: np.ndarray, probe: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
+def coarse_correlations(
+    padded: np.ndarray, which: np.ndarray, probe: np.ndarray, reach: int
+) -> tuple[np.ndarray, np.ndarray]:
     """For each probe tile, the best correlation in each of ``padded[which]`` within ``reach`` cells, and where."""
     best = np.full((len(which), COARSE_TILES), -2, np.float32)
     places = np.empty((len(which), COARSE_TILES, 2), np.int64)

@@ -122,7 +122,7 @@ def _enter(s: _Active, size: int, length: int, atom: int, sign: float, excess: f
 
 
 @kernel
-def solve(
+def _solve(
     atoms: Dictionary, views: Views, y: np.ndarray, lam: float, tol: float, max_iter: int, codes: np.ndarray
 ) -> tuple[float, float, int]:
     """Solve each view apart, from and into ``codes`` (K, n). Returns the summed objective, worst gap, steps."""
@@ -190,3 +190,12 @@ def solve(
         worst_gap = max(worst_gap, (primal - dual) / (primal + 1e-300))
         all_steps += steps
     return objective, worst_gap, all_steps
+
+
+@kernel
+def solve(atoms: Dictionary, views: Views, Y: np.ndarray, lams: np.ndarray, tol: float, max_iter: int, codes: np.ndarray) -> np.ndarray:
+    """For each row of ``Y``, the objective, the gap and the steps."""
+    evidence = np.empty((len(Y), 3))
+    for k in range(len(Y)):
+        evidence[k, 0], evidence[k, 1], evidence[k, 2] = _solve(atoms, views, Y[k], lams[k], tol, max_iter, codes[k])
+    return evidence

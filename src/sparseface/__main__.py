@@ -1,0 +1,5 @@
+"""``python -m sparseface``."""
+
+from sparseface.cli.app import main
+
+main()

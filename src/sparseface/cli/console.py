@@ -1,0 +1,65 @@
+"""Diagnostics, progress and start-up. All of it goes to stderr, so that stdout holds results alone."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from sparseface.reporting.text import for_terminal
+
+if TYPE_CHECKING:
+    from sparseface.parallel import Workers
+
+
+def note(message: str) -> None:
+    print(for_terminal(message), file=sys.stderr, flush=True)
+
+
+def say(message: str) -> None:
+    print(for_terminal(message), flush=True)
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def progress(items: Iterable, label: str, total: int | None) -> Iterable:
+    if not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    def tracked() -> Iterable:
+        with Progress(
+            console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+        ) as bar:
+            yield from bar.track(items, total, description=escape(label))
+
+    return tracked()
+
+
+def start(jobs: int = -1, scheduler: str | None = None) -> "Workers":
+    """Prepare for real work, and return where it will run."""
+    import cv2
+    from numba.core import event
+
+    from sparseface.parallel import Workers
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.announced:
+                self.announced = True
+                note(
+                    "Compiling kernels for this machine. It takes up to half a minute, and they are kept for next time."
+                )
+
+        def on_end(self, _: Any) -> None:
+            """Nothing to add."""
+
+    event.register("numba:compile", Announcer())
+    cv2.setNumThreads(1)  # our own threads already fill the cores
+    warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+    return Workers(jobs, scheduler, progress)

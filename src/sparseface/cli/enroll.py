@@ -1,0 +1,145 @@
+"""``enroll`` and ``gallery``: the commands that change a gallery."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from sparseface.cli import options
+from sparseface.cli.console import count, note, say, start
+from sparseface.errors import SparsefaceError
+
+if TYPE_CHECKING:
+    from sparseface.recognition.gallery import Gallery
+    from sparseface.recognition.recognizer import Recognizer
+
+
+def enroll(
+    gallery: options.GalleryFile,
+    paths: Annotated[
+        list[Path],
+        Argument(metavar="PATH...", help="A sub-folder per person, a data set, or one person's photos."),
+    ],
+    name: Annotated[str | None, Option(help="Everything given shows this person.")] = None,
+    cropped: options.Cropped = None,
+    replace: Annotated[bool, Option("--replace", help="Drop these people's other photos.")] = False,
+    jobs: options.Jobs = -1,
+) -> None:
+    """Add people's photos to a gallery, which is created if need be.
+
+    \b
+    Examples:
+      sparseface enroll family.gallery people/
+      sparseface enroll family.gallery one.jpg two.jpg --name "Ada"
+    """
+    workers = start(jobs)
+    from sparseface.datasets.layouts import FOLDER, catalogue
+    from sparseface.recognition.photos import Enrolment, clean_name, prepare
+    from sparseface.recognition.recognizer import Recognizer
+
+    store = _gallery(gallery)
+    held = store.contents() if gallery.exists() and (gallery.is_dir() or gallery.stat().st_size) else []
+    if not held and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
+        raise SparsefaceError(
+            f"{gallery} is no name for a gallery. The gallery file comes first, then the photos"
+        )
+    assumed = bool(held) and all(row[3] for row in held) if cropped is None else cropped
+    labelled = []
+    for path in paths:
+        kind, entries = catalogue(path)
+        if name is None and not any(entry.name for entry in entries):
+            raise SparsefaceError(
+                f"{path} has no sub-folder per person. If it shows one person, add --name NAME"
+            )
+        labelled += [
+            (entry.file, entry.name if name is None else clean_name(name), assumed or kind != FOLDER)
+            for entry in entries
+            if name is not None or entry.facts.get("role", "gallery") == "gallery"
+        ]
+    report = Enrolment()
+    photos = prepare(labelled, report, workers)
+    if replace and report.skipped:
+        raise SparsefaceError(f"nothing was replaced, because a new photo failed: {report.skipped[0]}")
+    store.add(photos, report, replace)
+    for message in [*report.notes, *(f"skipped {message}" for message in report.skipped)]:
+        note(message)
+    if not photos:
+        raise SparsefaceError("found no face to enrol" if report.skipped else "found no images to enrol")
+    del photos
+    recognizer = Recognizer.open(gallery)
+    recognizer.workers = workers
+    say(
+        f"Enrolled {count(report.added, 'photo')} ({report.known} already there, {len(report.skipped)} skipped). "
+        f"{gallery} holds {count(len(recognizer.photos), 'photo')} of {count(len(recognizer.people), 'person', 'people')}."
+    )
+    _say_what_to_expect(recognizer)
+    raise Exit(1 if report.skipped else 0)
+
+
+def _say_what_to_expect(recognizer: "Recognizer") -> None:
+    from sparseface.recognition.expectation import expect
+    from sparseface.vision import deep
+
+    tried, first, named = expect(recognizer)
+    if tried:
+        say(
+            f"Accuracy to expect: of {count(tried, 'held-out photo')}, {named} got the right name and {first} ranked it first."
+        )
+    else:
+        say("With one photo a person, the accuracy cannot be estimated. More photos of each person raise it.")
+    casual = not all(photo.cropped for photo in recognizer.photos)
+    if not deep.available() and (named < 0.8 * tried or (casual and tried < 10)):
+        say(
+            "Photos like these would gain from the deep extra (docs/commands.md); without it, many come out unknown."
+        )
+
+
+def list_people(
+    gallery: options.GalleryFile,
+    photos: Annotated[bool, Option("--photos", help="List each photo, with its id.")] = False,
+) -> None:
+    """List the people, with their numbers of photos.
+
+    \b
+    Example:
+      sparseface gallery list family.gallery
+    """
+    rows = _gallery(gallery).contents()
+    if photos:
+        for name, source, digest, _ in rows:
+            say(f"{digest[:12]}  {name}  {source}")
+    else:
+        for name, number in Counter(row[0] for row in rows).items():
+            say(f"{number:5}  {name}")
+
+
+def remove(
+    gallery: options.GalleryFile,
+    names: Annotated[list[str], Argument(metavar="NAME...", help="Who to remove.")],
+    photo: Annotated[str | None, Option(help="Remove only this photo: its file name or id.")] = None,
+) -> None:
+    """Remove people, leaving no trace of them in the file.
+
+    \b
+    Examples:
+      sparseface gallery remove family.gallery Ada
+      sparseface gallery remove family.gallery Ada --photo blurred.jpg
+    """
+    say(f"Removed {count(_gallery(gallery).remove(names, photo), 'photo')}.")
+
+
+def rename(gallery: options.GalleryFile, old: str, new: str) -> None:
+    """Rename a person. Renaming onto an enrolled name merges the two.
+
+    \b
+    Example:
+      sparseface gallery rename family.gallery Ada "Ada L."
+    """
+    say(f"Merged {old} into {new}." if _gallery(gallery).rename(old, new) else f"Renamed {old} to {new}.")
+
+
+def _gallery(path: Path) -> "Gallery":
+    from sparseface.recognition.gallery import Gallery
+
+    return Gallery(path)

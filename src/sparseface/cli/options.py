@@ -1,0 +1,65 @@
+"""Arguments that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sparseface.errors import SparsefaceError
+
+
+class Method(StrEnum):
+    robust = "robust"
+    l1 = "l1"
+    bagging = "bagging"
+    bolasso = "bolasso"
+    jobs = "jobs"
+    structomp = "structomp"
+
+
+GalleryFile = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
+ChosenMethod = Annotated[Method, Option(help="robust, or one of the papers' methods on grey pixels.")]
+Cropped = Annotated[
+    bool | None,
+    Option(
+        "--cropped/--no-cropped",
+        help="Each image is a face and nothing else. Assumed where the gallery's all are.",
+        show_default=False,
+    ),
+]
+BoxText = Annotated[
+    str | None,
+    Option("--box", metavar="X,Y,W,H", help="Where the face is, in pixels, if no detector finds it."),
+]
+Far = Annotated[
+    float | None, Option(metavar="RATE", help="The share of strangers that may get a name.  [default: 0.01]")
+]
+Project = Annotated[
+    int | None, Option(min=2, metavar="M", help="Papers' methods: work on M random features, not on patches.")
+]
+Patch = Annotated[int, Option(min=1, help="Papers' methods: the side of a patch.")]
+ViewCount = Annotated[
+    int | None, Option("--views", min=1, help="Papers' methods: patches (200) or bootstrap samples (30).")
+]
+Jobs = Annotated[int, Option(metavar="N", help="Cores to use; -1 for all.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Send the work, faces included, to this Dask scheduler.")
+]
+Folder = Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where to write.")]
+Data = Annotated[
+    Path | None, Option(metavar="PATH", help="A data set's folder or zip. Without it, rendered faces.")
+]
+Seed = Annotated[int, Option(min=0, help="Seeds every random choice.")]
+
+
+def parse_box(text: str | None) -> tuple[int, int, int, int] | None:
+    if text is None:
+        return None
+    try:
+        x, y, width, height = map(int, text.split(","))
+    except ValueError as error:
+        raise SparsefaceError(
+            f"--box takes four whole numbers, such as 120,80,200,240; not {text}"
+        ) from error
+    return x, y, width, height

@@ -1,0 +1,77 @@
+"""One look for every figure."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import cycler, font_manager, rc_context
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#888888",
+)
+METHODS = {
+    "l1": ("l1", GREY), "bagging": ("Bagging", ORANGE), "bolasso": ("Bolasso", PINK), "jobs": ("JOBS", BLUE),
+    "structomp": ("structomp", SKY), "robust": ("robust", GREEN),
+}  # fmt: skip
+_WIDE_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS"}
+
+
+@contextmanager
+def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Any]:
+    """A figure of that many inches, saved when the block ends."""
+    fonts = ["DejaVu Sans", *sorted(_WIDE_FONTS & set(font_manager.get_font_names()))]
+    style = {
+        "font.size": 9, "font.family": fonts, "axes.titlesize": 9.5, "axes.spines.top": False, "axes.spines.right": False,
+        "legend.frameon": False, "lines.markersize": 3.5, "lines.linewidth": 1.4, "text.parse_math": False,
+        "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, "black"]),
+    }  # fmt: skip
+    with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = Figure((width, height), layout="constrained")
+        yield canvas
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        canvas.savefig(path, dpi=150)
+
+
+def show(axes: Any, image: np.ndarray, title: str = "", frame: str | None = None, white: float = 255) -> None:
+    axes.imshow(image, cmap="gray", vmin=0, vmax=white)
+    axes.set(xticks=[], yticks=[], title=title)
+    axes.spines[:].set(visible=frame is not None, color=frame, linewidth=2.5)
+
+
+def band(
+    axes: Any,
+    x: Sequence,
+    estimates: Sequence,
+    label: str,
+    colour: str | None = None,
+    scale: float = 1,
+    **line: Any,
+) -> None:
+    """A curve with its 95% interval."""
+    value, low, high = scale * np.array(estimates).T
+    (curve,) = axes.plot(x, value, label=label, color=colour, **{"marker": "o"} | line)
+    axes.fill_between(x, low, high, color=curve.get_color(), alpha=0.13, linewidth=0)
+
+
+def log_axis(axis: Any, ticks: Sequence[float]) -> None:
+    """Plain numbers, because the default labels are mathtext, which is off so that names stay text."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+    axis.set_ticks([], minor=True)
+
+
+def shorten(name: str, most: int = 18) -> str:
+    return name if len(name) <= most else name[: most - 1] + "…"

@@ -1,0 +1,270 @@
+"""The pages of ``reproduce``: our figures beside the papers', and which claims hold."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from sparseface.experiments.structured import FORWARD, ORACLE, OURS
+from sparseface.reporting import cases
+from sparseface.reporting.drawing import BLUE, GREEN, METHODS, band, figure, log_axis, show
+from sparseface.reporting.page import CREDITS, Page, interval
+
+TITLES = {
+    "figure2": "JOBS Figure 2: recovery against the sampling ratio",
+    "table2": "JOBS Table 2: the best sampling ratios",
+    "table3": "JOBS Table 3: sparsity of the solutions",
+    "case-a": "JOBS " + cases.TITLES["a"],
+    "case-b": "JOBS " + cases.TITLES["b"],
+    "table4": "JOBS Table 4: classification on 50 random features",
+    "strong": "StructOMP: a strongly sparse signal",
+    "weak": "StructOMP: a weakly sparse signal",
+    "image": "StructOMP: a 2-D image of strokes",
+    "tree": "StructOMP: a wavelet tree",
+    "foreground": "StructOMP: a connected foreground",
+}
+_GAUSSIAN = (
+    "Gaussian matrices, n=200, 50 non-zeros, {} trials. The noise variance is `10^(-SNR/10) ||Ax||^2 / m`; the paper prints it "
+    "without the m. As in the paper, each (L, K) gets the lambda from 0.01 to 200 with the best mean over those trials."
+)
+_SIGNALS = {
+    "strong": "p=512, 64 entries of +-1 in 4 runs of 16, noise 0.01.",
+    "weak": "`(2+(t-101)^2)^-1.38 - (2+(t-302)^2)^-1.1` for t=1..512, no noise.",
+    "image": "48x48, 160 pixels of 0.3 to 1 in 4 strokes, noise 0.01. The slides give no settings, so these are ours.",
+    "tree": "The Haar coefficients of scikit-image's `camera` at 64x64, which is not the authors' photo; no noise.",
+    "small tree": "The Haar coefficients of scikit-image's `camera` at 32x32; no noise.",
+    "foreground": "A drawn figure with pixels of 0.3 to 1 in an 80x80 frame, in place of the authors' video; noise 0.01.",
+}
+
+
+def write_experiment(name: str, data: dict, folder: str | os.PathLike, quick: bool) -> Path:
+    page = Page(folder, name, TITLES[name])
+    page.text(
+        "**A quick run: too few trials to judge a claim.**" * quick
+        + " " * quick
+        + "Brackets give 95% intervals."
+    )
+    writers = {"figure2": _figure2, "table2": _table2, "table3": _table3, "table4": _table4}
+    writers.get(name, cases.add_study if name.startswith("case") else _structured)(page, data)
+    page.text(
+        "## Claims",
+        "A claim holds if the interval of its paired margin lies above 0, and does not if it lies below.",
+    )
+    page.table(
+        ["Claim", "Margin", "Verdict"],
+        [[c["claim"], interval(c["margin"], 3), c["verdict"]] for c in data["claims"]],
+    )
+    return page.save(data)
+
+
+def write_index(folder: str | os.PathLike, sources: list[str]) -> Path:
+    """List every experiment that the folder holds."""
+    page = Page(folder, "index", "The papers' experiments")
+    if sources:
+        page.text(f"Written by `sparseface reproduce`. The face experiments ran on {' and '.join(sources)}.")
+        page.text(
+            "The paper's ran on AR, so its figures for them are not ours to match." * ("AR" not in sources)
+        )
+    lines = []
+    for name, title in TITLES.items():
+        if (path := page.folder / f"{name}.json").exists():
+            verdicts = Counter(
+                claim["verdict"] for claim in json.loads(path.read_text("utf-8")).get("claims", [])
+            )
+            lines.append(
+                f"| [{title}]({name}.md) | {verdicts['holds']} | {verdicts['not shown']} | {verdicts['does not hold']} |"
+            )
+    page.text(
+        "\n".join(
+            ["| Experiment | Claims that hold | Not shown | That do not hold |", "|---|---|---|---|", *lines]
+        )
+    )
+    page.text(*(CREDITS.get(source, "") for source in sources))
+    return page.save()
+
+
+def _figure2(page: Page, data: dict) -> None:
+    page.text(
+        _GAUSSIAN.format(data["trials"]),
+        "Peak recovered SNR in dB, at an SNR of 0 dB and K=100. The figures called the paper's are those of its authors' companion paper (arXiv 1812.08808), with Bagging at L=m.",
+    )
+    page.table(
+        ["m", "l1", "Paper", "Bagging", "Paper", "JOBS", "Bolasso"],
+        [
+            [
+                p["m"],
+                interval(p["peak"]["l1"]),
+                p["paper"]["l1"],
+                interval(p["peak"]["bagging"]),
+                p["paper"]["bagging"],
+            ]
+            + [interval(p["peak"][name]) for name in ("jobs", "bolasso")]
+            for p in data["panels"]
+        ],
+    )
+    with figure(page.figure("curves", "Recovered SNR against L/m"), 10.5, 3.3) as canvas:
+        for axes, panel in zip(canvas.subplots(1, 4), data["panels"], strict=True):
+            for method, curves in panel["curves"].items():
+                label, colour = METHODS[method]
+                for K, curve, style in zip(data["K"][:-1], curves, (":", "--"), strict=False):
+                    axes.plot(
+                        data["ratios"],
+                        np.array(curve)[:, 0],
+                        style,
+                        color=colour,
+                        linewidth=1,
+                        label=f"{label}, K={K}",
+                    )
+                band(axes, data["ratios"], curves[-1], f"{label}, K={data['K'][-1]}", colour)
+            axes.axhline(panel["peak"]["l1"][0], color="black", linewidth=1, label="l1")
+            axes.set(
+                title=f"m = {panel['m']}",
+                xlabel="L/m",
+                ylabel="recovered SNR (dB)" * (panel is data["panels"][0]),
+            )
+        canvas.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=7)
+    with figure(page.figure("phase", "Recovered SNR over L/m and m"), 9, 2.9) as canvas:
+        grids = {
+            m: np.array([p["curves"][m][-1] for p in data["panels"]])[..., 0] for m in ("jobs", "bagging")
+        }
+        for axes, (method, grid) in zip(canvas.subplots(1, 2), grids.items(), strict=True):
+            image = axes.imshow(
+                grid, origin="lower", aspect="auto", vmin=0, vmax=np.max(list(grids.values()))
+            )
+            axes.plot(
+                grid.argmax(axis=1),
+                range(len(grid)),
+                "w*",
+                markersize=9,
+                markeredgecolor="black",
+                markeredgewidth=0.5,
+            )
+            axes.set_xticks(range(grid.shape[1]), data["ratios"])
+            axes.set_yticks(range(len(grid)), [panel["m"] for panel in data["panels"]])
+            axes.set(title=f"{METHODS[method][0]}, K=100 (star: best ratio)", xlabel="L/m", ylabel="m")
+        canvas.colorbar(image, ax=canvas.axes, label="recovered SNR (dB)")
+
+
+def _table2(page: Page, data: dict) -> None:
+    page.text(_GAUSSIAN.format(data["trials"]), "K=100. Intervals are from resampling the trials.")
+    page.table(
+        ["m", "SNR (dB)", "JOBS", "Paper", "Bagging", "Paper"],
+        [
+            [
+                r["m"],
+                r["snr"],
+                interval(r["jobs"], 1),
+                r["paper jobs"],
+                interval(r["bagging"], 1),
+                r["paper bagging"],
+            ]
+            for r in data["rows"]
+        ],
+    )
+
+
+def _table3(page: Page, data: dict) -> None:
+    page.text(
+        _GAUSSIAN.format(data["trials"]),
+        "Percent of coefficients above 0.01, at 0 dB, K=100 and each method's best L/m. Bolasso is the hard one.",
+    )
+    names = "jobs", "bagging", "bolasso"
+    page.table(
+        ["m", "JOBS", "Paper", "Bagging", "Paper", "Bolasso", "Paper"],
+        [
+            [row["m"], *(cell for n in names for cell in (interval(row[n], 1), row[f"paper {n}"]))]
+            for row in data["rows"]
+        ],
+    )
+
+
+def _table4(page: Page, data: dict) -> None:
+    page.text(
+        f"{data['splits']} random splits with 92% of each person's photos for training, and a new projection in each. Lambda, L/m and K "
+        "are chosen on a part of the training faces; the table gives the commonest choice. Bolasso is the soft one, S=0.7. "
+        "Intervals allow for the overlap of the splits. The paper's figures are one split of AR."
+    )
+    page.table(
+        ["Data", "Method", "Accuracy", "Paper", "L/m, K", "Paper", "Non-zero (%)", "Paper"],
+        [
+            [
+                row["data"], METHODS[row["method"]][0], interval(np.clip(row["accuracy"], 0, 1).tolist(), 3), row["paper"][0],
+                "{}, {} ({} of {})".format(*row["choice"][0], row["choice"][1], data["splits"]),
+                "{}, {}".format(*row["paper"][1:3]), interval(row["sparsity"], 1), row["paper"][3],
+            ]
+            for row in data["rows"]
+        ],
+    )  # fmt: skip
+
+
+def _structured(page: Page, data: dict) -> None:
+    rows, k = data["rows"], data["k"]
+    page.text(
+        f"{_SIGNALS[data['signal']]} Gaussian matrices with unit-norm rows, k={k}, {data['trials']} trials. The error is `||estimate - x|| / ||x||`.",
+        "**StructOMP** is ours: backward steps, and told nothing about the signal. The others are helped: the paper's forward rule gets the "
+        "true complexity, OMP the true k, each Lasso its best lambda for that signal, and the oracle the k largest entries. "
+        "No support exceeds 3n/4. The paper's figures are its authors' saved means, or single runs where marked.",
+    )
+
+    def cell(row: dict, method: str) -> str:
+        paper = (
+            f"; paper {row['paper'][method]}{' (one run)' * row['single']}" if method in row["paper"] else ""
+        )
+        return interval(row["errors"][method], 3) + paper
+
+    methods = list(rows[0]["errors"])
+    page.table(
+        ["Method", *(f"n={row['n']} ({row['n'] / k:.2g} k)" for row in rows)],
+        [[m, *(cell(row, m) for row in rows)] for m in methods],
+    )
+    colours = {OURS: GREEN, FORWARD: BLUE, ORACLE: "black", "OMP": "#D55E00", "Lasso": "#E69F00"}
+    with figure(page.figure("error", "Error against n/k"), 7.5, 3.8) as canvas:
+        axes, markers = canvas.subplots(), iter("s^vD")
+        for method in methods:
+            estimates = np.array([row["errors"][method] for row in rows])
+            style = (
+                {"marker": "", "linestyle": "--"}
+                if method == ORACLE
+                else {}
+                if method in colours
+                else {"marker": next(markers), "linewidth": 0.8}
+            )
+            band(
+                axes,
+                [row["n"] / k for row in rows],
+                np.maximum(estimates, estimates[:, :1] / 3).tolist(),
+                method,
+                colours.get(method, "#999"),
+                **style,
+            )  # type: ignore[arg-type]
+        values = [row["errors"][method][0] for row in rows for method in methods]
+        log_axis(
+            axes.yaxis,
+            [
+                t
+                for t in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
+                if min(values) / 1.5 < t < max(values) * 1.5
+            ],
+        )
+        axes.set(xlabel="measurements per non-zero, n/k", ylabel="relative error")
+        canvas.legend(loc="outside right upper")
+    pictures, errors = data["example"]["pictures"], data["example"]["errors"]
+    flat, shown = pictures["Truth"].ndim == 1, [method for method in pictures if method != ORACLE]
+    with figure(page.figure("example", "One trial"), 10, 5.6 if flat else 2.7) as canvas:
+        canvas.suptitle(f"The first trial at n = {data['example']['n']}")
+        grid = (
+            canvas.subplots(3, 3, sharex=True, sharey=True).ravel()
+            if flat
+            else canvas.subplots(1, len(shown))
+        )
+        for axes, method in zip(grid, shown, strict=True):
+            title = method + (
+                f"{': ' if flat else chr(10)}error {errors[method]:.3f}" if method in errors else ""
+            )
+            if flat:
+                axes.plot(pictures[method], linewidth=0.7, color=colours.get(method, "#555"))
+                axes.set_title(title)
+            else:
+                show(axes, pictures[method], title, white=1)

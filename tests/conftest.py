@@ -1,0 +1,68 @@
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from sparseface.datasets import load, render
+from sparseface.vision.images import grey, read_image
+
+
+@cache
+def _real(name):
+    path = Path(os.environ.get("SPARSEFACE_DATA", "missing"), name).resolve()
+    if not path.exists():
+        pytest.skip(f"SPARSEFACE_DATA does not hold {name}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def data():
+    return _real
+
+
+@pytest.fixture(scope="session")
+def orl():
+    return load(_real("att_faces.zip"))
+
+
+@pytest.fixture(scope="session")
+def yale():
+    return load(_real("CroppedYale.zip"))
+
+
+@pytest.fixture(scope="session")
+def baboon():
+    return grey(read_image(_real("baboon.png")).pixels)
+
+
+@pytest.fixture(scope="session")
+def rendered():
+    return render(4, seed=3)
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run the real command, and check its exit status and that it ends in no traceback."""
+
+    def command(*words, status=0, **options):
+        line = [sys.executable, "-m", "sparseface", *map(str, words)]
+        done = subprocess.run(line, capture_output=True, encoding="utf-8", timeout=300, **options)
+        assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def write_people():
+    def write(folder, faces):
+        for k, (image, name) in enumerate(zip(faces.images, faces.names, strict=True)):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(folder / name / f"{k}.png")
+        return folder
+
+    return write

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from sparseface.vision import matching
+from sparseface.vision.faces import Framer, whole
+from sparseface.vision.features import extract, mirror
+
+
+def maps(seed, *shape):
+    return np.random.default_rng(seed).integers(-127, 128, shape, dtype=np.int8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fine_correlations_are_tile_products(seed):
+    gallery, probe = maps(seed, 3, 96, 80, 4), maps(seed + 9, 1, 96, 80, 4)
+    expected = (gallery.astype(int) * probe).reshape(3, 12, 8, 10, 32).sum(axis=(2, 4)).reshape(3, -1)
+    found = matching.fine_correlations(gallery, np.array([2, 0]), probe)
+    np.testing.assert_allclose(found, expected[[2, 0]] / matching.FINE_ENERGY, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("down", "right"), [(0, 0), (2, -1), (-2, 2)])
+def test_coarse_tiles_follow_a_shift(down, right):
+    padded = maps(0, 1, 28, 24, 8)
+    probe = padded[:, 2 + down : 26 + down, 2 + right : 22 + right].copy()
+    best, places = matching.coarse_correlations(padded, np.array([0]), probe, 2)
+    np.testing.assert_allclose(best, 1, atol=1e-5)
+    assert tuple(places[0, 0]) == (2 + down, 2 + right)
+
+
+def test_features_ignore_exposure_and_mirror_with_the_face(rendered):
+    frame = Framer(whole(rendered.images[0]))()
+    coarse = extract(frame).coarse
+    assert np.corrcoef(extract(0.7 * frame + 9).fine.ravel(), extract(frame).fine.ravel())[0, 1] > 0.99
+    assert abs(extract(frame[:, ::-1].copy()).coarse.astype(int) - mirror(coarse)).max() <= 1 < coarse.max()
+
+
+def test_a_flat_bar_and_its_outline_give_no_features(rendered):
+    frame = Framer(whole(rendered.images[0]))().copy()
+    frame[60:100] = 0
+    fine = extract(frame).fine
+    assert not fine[29:51].any() and fine[:25].any()
