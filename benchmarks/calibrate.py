@@ -19,12 +19,12 @@ SETS = {
     "ORL": ("standard", "one-photo", "scarf"),
     "LFW": ("standard",),
 }
-SEED, STRANGERS = 1, 1600
+SEED, STRANGERS = 1, 1200
 FITTED_RATE = 0.004  # well under the promised 1%, because strangers are not independent: some are look-alikes
 
 
 def strengths(atoms, face):
-    found = robust.examine(atoms, face)
+    (found,) = robust.examine(atoms, [face])
     plain = replace(found, embedding=None)
     gradients = evidence.strength(plain)["gradients"][evidence.merit(atoms, plain).argmax()]
     if found.embedding is None:
@@ -42,7 +42,9 @@ def main():
             outsiders = outsiders.select(name=outsiders.people[::2])
             for people in (count for count in calibration.PEOPLE if count <= len(gallery.people)):
                 draws, found = (1 if people == len(gallery.people) else 40 if people < 20 else 16), []
-                for enrolled, _, strangers in draw_galleries(gallery, probes, outsiders, people, draws, SEED, STRANGERS // draws):
+                for enrolled, _, strangers in draw_galleries(
+                    gallery, probes, outsiders, people, draws, SEED, STRANGERS // draws
+                ):
                     found += bench.workers.map(strengths, as_faces(strangers), bench.enrol(enrolled).model)
                 level, tenfold = np.quantile(found, [1 - FITTED_RATE, 1 - 10 * FITTED_RATE], axis=0)
                 print(data, name, people, len(found), level.round(3), (level - tenfold).round(3), flush=True)

@@ -60,11 +60,28 @@ def python_of(peer):
         if peer == "dlib":  # conda-forge's build has BLAS, and is 4 times as fast as pip's
             conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
             conda or sys.exit("The dlib peer needs micromamba, mamba or conda.")
-            create = [conda, "create", "-qy", "-p", folder, "-c", "conda-forge", "python=3.11", "pip", "dlib=*=cpu*"]
+            create = [
+                conda,
+                "create",
+                "-qy",
+                "-p",
+                folder,
+                "-c",
+                "conda-forge",
+                "python=3.11",
+                "pip",
+                "dlib=*=cpu*",
+            ]
             packages = ["-e", HERE.parent, "face-recognition-models"]
         else:  # adelie needs NumPy 1, and LBPH OpenCV's contrib build
             create = [sys.executable, "-m", "venv", folder]
-            packages = ["numpy<2", "adelie", "spams-bin", "scikit-learn", "opencv-contrib-python-headless<4.12"]
+            packages = [
+                "numpy<2",
+                "adelie",
+                "spams-bin",
+                "scikit-learn",
+                "opencv-contrib-python-headless<4.12",
+            ]
         subprocess.run(create, check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
     return python
@@ -95,20 +112,19 @@ def machine():
     return f"{os.cpu_count()} cores of {name}{wide}, {platform.system()}, Python {platform.python_version()}"
 
 
-def ask_recognisers(trials):
-    """dlib's and LBPH's answers to (gallery, probes) pairs, with ``right`` added."""
-    answers = {}
-    for name, peer, script, form in ("dlib", "dlib", "dlib_nearest.py", tuple), ("LBPH", "solvers", "lbph.py", _inside_box):
-        requests = [
-            {
-                "gallery": list(map(form, as_faces(gallery))), "probes": list(map(form, as_faces(probes))),
-                "labels": [gallery.people.index(person) for person in gallery.names],
-            }
-            for gallery, probes in trials
-        ]  # fmt: skip
-        answers[name] = ask(peer, script, requests)
-        for found, (gallery, probes) in zip(answers[name], trials, strict=True):
-            found["right"] = np.array(gallery.people)[found["labels"]] == probes.names
+def ask_recogniser(name, trials):
+    """dlib's or LBPH's answers to (gallery, probes) pairs, with ``right`` added."""
+    peer, script, form = ("dlib", "dlib_nearest.py", tuple) if name == "dlib" else ("solvers", "lbph.py", _inside_box)
+    requests = [
+        {
+            "gallery": list(map(form, as_faces(gallery))), "probes": list(map(form, as_faces(probes))),
+            "labels": [gallery.people.index(person) for person in gallery.names],
+        }
+        for gallery, probes in trials
+    ]  # fmt: skip
+    answers = ask(peer, script, requests)
+    for found, (gallery, probes) in zip(answers, trials, strict=True):
+        found["right"] = np.array(gallery.people)[found["labels"]] == probes.names
     return answers
 
 

@@ -29,8 +29,17 @@ def with_ratios(rows):
 
 
 def cells(row):
-    peers = ", ".join(f"{name} {1000 * time:.3g}" if time else f"{name} never accurate" for name, time in row["peers"].items())
-    return [row["name"], f"{1000 * row['ours']:.3g}", peers, f"{row['ratio']:.1f}x", f"{row['target']}x", met(row["ratio"] >= row["target"])]
+    peers = ", ".join(
+        f"{name} {1000 * time:.3g}" if time else f"{name} never accurate" for name, time in row["peers"].items()
+    )
+    return [
+        row["name"],
+        f"{1000 * row['ours']:.3g}",
+        peers,
+        f"{row['ratio']:.1f}x",
+        f"{row['target']}x",
+        met(row["ratio"] >= row["target"]),
+    ]
 
 
 def met(reached):
@@ -45,33 +54,63 @@ def main():
     rows += with_ratios(speed_commands.race())
     estimators, rates = list(speed_solvers.estimator_times()), list(speed_commands.kernel_rates())
     budgets, growth = speed_commands.budgets()
-    growth = {f"JOBS, {axis}": points for axis, points in speed_solvers.growth().items()} | {f"identify, {k}": v for k, v in growth.items()}
-    versions = {name: version(name) for name in ("numpy", "numba", "opencv-python-headless")} | ask("solvers", "solvers.py", None)
+    growth = {f"JOBS, {axis}": points for axis, points in speed_solvers.growth().items()} | {
+        f"identify, {k}": v for k, v in growth.items()
+    }
+    versions = {name: version(name) for name in ("numpy", "numba", "opencv-python-headless")} | ask(
+        "solvers", "solvers.py", None
+    )
 
     page = Page(REPORTS / "speed", "index", "Speed")
     page.text(
-        f"Written by `make speed` on {machine()}; " + ", ".join(f"{k} {v}" for k, v in versions.items()) + "; dlib from conda-forge.",
+        f"Written by `make speed` on {machine()}; "
+        + ", ".join(f"{k} {v}" for k, v in versions.items())
+        + "; dlib from conda-forge.",
         "## Beside the peers",
         "Milliseconds a signal, on one thread, warm. One judge accepts an objective within 1e-4 of the best found. Each peer gets the loosest "
         "tolerance that passes, and its best path length or rho; we run at `tol=1e-4`. Greedy solvers run to the same support size, and "
         "StructOMP's rivals are plain OMP. Bolasso's rival is spared the refit. Identification is without the deep extra.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, rows))
-    page.text(f"On the two JOBS problems of 2,220 faces, the geometric mean is {np.sqrt(rows[0]['ratio'] * rows[1]['ratio']):.1f}x; the target is 20x.")
+    page.text(
+        f"On the two JOBS problems of 2,220 faces, the geometric mean is {np.sqrt(rows[0]['ratio'] * rows[1]['ratio']):.1f}x; the target is 20x."
+    )
     with figure(page.figure("ratios", "Speed over the fastest peer"), 8.5, 6.5) as canvas:
         axes, place = canvas.subplots(), -np.arange(len(rows))
-        axes.barh(place, [r["ratio"] - 1 for r in rows], left=1, color=[GREEN if r["ratio"] >= r["target"] else RED for r in rows])
+        axes.barh(
+            place,
+            [r["ratio"] - 1 for r in rows],
+            left=1,
+            color=[GREEN if r["ratio"] >= r["target"] else RED for r in rows],
+        )
         axes.plot([r["target"] for r in rows], place, "k|", markersize=11)
         axes.set_yticks(place, [r["name"] for r in rows])
         log_axis(axes.xaxis, [0.5, 1, 2, 5, 10, 20, 50])
         axes.set(xlabel="times as fast as the fastest peer (stroke: target)")
-    page.text("## Estimators", "`SparseRepresentationClassifier.predict` on the 2,220 faces, in milliseconds a probe.")
-    page.table(["Method", "One probe", "Batch of 194"], [[m, f"{1000 * one:.2f}", f"{1000 * many:.2f}"] for m, one, many in estimators])
-    page.text("## Commands", "Whole processes on all cores. The 10,000 faces are Yale B's and altered copies of them under new names.")
+    page.text(
+        "## Estimators",
+        "`SparseRepresentationClassifier.predict` on the 2,220 faces, in milliseconds a probe.",
+    )
+    page.table(
+        ["Method", "One probe", "Batch of 194"],
+        [[m, f"{1000 * one:.2f}", f"{1000 * many:.2f}"] for m, one, many in estimators],
+    )
+    page.text(
+        "## Commands",
+        "Whole processes on all cores. The 10,000 faces are Yale B's and altered copies of them under new names.",
+    )
     page.table(
         ["Work", "Measured", "Budget", ""],
         [
-            [what, f"{value:.3g} {unit}", *([f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)] if budget else ["", ""])]
+            [
+                what,
+                f"{value:.3g} {unit}",
+                *(
+                    [f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)]
+                    if budget
+                    else ["", ""]
+                ),
+            ]
             for what, value, unit, budget in budgets
         ],
     )

@@ -17,7 +17,9 @@ SEED = 7
 def face_features():
     """Yale B on 50 random features at unit norm, shuffled: 2,220 atoms and 194 probes."""
     rng, pixels = np.random.default_rng(SEED), faces("Yale B").pixels()
-    features = rng.permutation(pixels.astype(np.float32) @ rng.normal(size=(pixels.shape[1], 50)).astype(np.float32)).astype(float)
+    features = rng.permutation(
+        pixels.astype(np.float32) @ rng.normal(size=(pixels.shape[1], 50)).astype(np.float32)
+    ).astype(float)
     features /= np.linalg.norm(features, axis=1, keepdims=True)
     return features[:2220].T.copy(), features[2220:].T.copy()
 
@@ -36,7 +38,16 @@ def problem(kind, name, target, A, Y, lam=0.0, samples=None, **more):
     if kind in ("jobs", "group"):
         lam = lam * solvers.lambda_max(A, Y, samples, groups=more.get("size", 1))
     rows = np.arange(len(A))[None] if samples is None else samples
-    return {"kind": kind, "name": name, "target": target, "A": A, "Y": Y, "lam": np.full(Y.shape[1], lam), "samples": rows, **more}
+    return {
+        "kind": kind,
+        "name": name,
+        "target": target,
+        "A": A,
+        "Y": Y,
+        "lam": np.full(Y.shape[1], lam),
+        "samples": rows,
+        **more,
+    }
 
 
 def problems():
@@ -46,26 +57,71 @@ def problems():
         yield problem("jobs", f"JOBS, 2,220 faces, lambda {lam}", 10, A, Y[:, :6], lam, views)
     for case in "ab":
         scene = cases.situation(faces("ORL"), case, ("s11", "s12"))
-        pixels, patches = np.reshape(scene.dictionary, (len(scene.dictionary), -1)).T / 1, solvers.patches((112, 92), *cases.VIEWS[case])
-        yield problem("jobs", f"JOBS, patches of Case {case.upper()}", 3, pixels.copy(), scene.probe.reshape(-1, 1) / 1, 0.05, patches)
-    yield problem("jobs", "JOBS, Gaussian n=200, K=100", 3, *gaussian(100, 200, 1, 50, 1), 0.05, solvers.bootstrap(100, 100, 40))
+        pixels, patches = (
+            np.reshape(scene.dictionary, (len(scene.dictionary), -1)).T / 1,
+            solvers.patches((112, 92), *cases.VIEWS[case]),
+        )
+        yield problem(
+            "jobs",
+            f"JOBS, patches of Case {case.upper()}",
+            3,
+            pixels.copy(),
+            scene.probe.reshape(-1, 1) / 1,
+            0.05,
+            patches,
+        )
+    yield problem(
+        "jobs",
+        "JOBS, Gaussian n=200, K=100",
+        3,
+        *gaussian(100, 200, 1, 50, 1),
+        0.05,
+        solvers.bootstrap(100, 100, 40),
+    )
     pixels = faces("ORL").pixels((56, 46)) / 255
-    yield problem("jobs", "JOBS, 56 tiles of 200 faces", 3, pixels[::2].T.copy(), pixels[1:2].T, 0.05, solvers.tiles((56, 46), (8, 7)))
+    yield problem(
+        "jobs",
+        "JOBS, 56 tiles of 200 faces",
+        3,
+        pixels[::2].T.copy(),
+        pixels[1:2].T,
+        0.05,
+        solvers.tiles((56, 46), (8, 7)),
+    )
     for lam in 0.05, 0.01, 0.002:
         yield problem("l1", f"l1, 194 face probes, lambda {lam}", 2, A, Y, lam)
     yield problem("l1", "l1, one face probe", 2, A, Y[:, :1], 0.01)
     yield problem("l1", "l1, 1,940 face probes", 2, A, np.tile(Y, 10), 0.01)
     yield problem("l1", "l1, Gaussian 100x200, 500 signals", 2, *gaussian(100, 200, 500, 20, 0.3), 0.03)
     yield problem("l1", "l1, Gaussian 1000x2000, 20 signals", 2, *gaussian(1000, 2000, 20, 150, 0.3), 0.02)
-    yield problem("l1", "l1, pixels of 200 faces, 200 probes", 2, *(p.T / np.linalg.norm(p, axis=1) for p in (pixels[::2], pixels[1::2])), 0.01)
+    yield problem(
+        "l1",
+        "l1, pixels of 200 faces, 200 probes",
+        2,
+        *(p.T / np.linalg.norm(p, axis=1) for p in (pixels[::2], pixels[1::2])),
+        0.01,
+    )
     for kind in "bagging", "bolasso":
         yield problem(kind, f"{kind.capitalize()}, 194 face probes", 2, A, Y, 0.01, views)
-    yield problem("bagging", "Bagging, Gaussian n=200, K=100, 20 signals", 2, *gaussian(100, 200, 20, 50, 1), 0.03, solvers.bootstrap(100, 100, 60))
+    yield problem(
+        "bagging",
+        "Bagging, Gaussian n=200, K=100, 20 signals",
+        2,
+        *gaussian(100, 200, 20, 50, 1),
+        0.03,
+        solvers.bootstrap(100, 100, 60),
+    )
     yield problem("group", "Group Lasso, Gaussian 160x512", 2, *gaussian(160, 512, 5, 64, 0.05), 0.02, size=8)
     yield problem("omp", "OMP, 194 face probes, 20 atoms", 2, A, Y, k=20)
     for kind, label, target in ("omp", "OMP", 2), ("structomp", "StructOMP's forward rule", 1):
         for q in 1, 200:
-            yield problem(kind, f"{label}, Gaussian 160x512, 64 atoms, {q} signal{'s' * (q > 1)}", target, *gaussian(160, 512, q, 64, 0.01), k=64)
+            yield problem(
+                kind,
+                f"{label}, Gaussian 160x512, 64 atoms, {q} signal{'s' * (q > 1)}",
+                target,
+                *gaussian(160, 512, q, 64, 0.01),
+                k=64,
+            )
 
 
 def ours(p, tol):
@@ -113,7 +169,10 @@ def growth():
     for factor in 1, 2, 5, 10:
         for axis, sizes in found.items():
             n, K, q = (base * (factor if axis == name else 1) for name, base in zip(found, (2220, 30, 10), strict=True))
-            B, views = np.tile(A, n // 2220) + 0.02 * rng.normal(size=(50, n)) * (np.arange(n) >= 2220), solvers.bootstrap(50, K, 25)
+            B, views = (
+                np.tile(A, n // 2220) + 0.02 * rng.normal(size=(50, n)) * (np.arange(n) >= 2220),
+                solvers.bootstrap(50, K, 25),
+            )
             work = partial(solvers.jobs, B, Y[:, :q], 0.05 * solvers.lambda_max(B, Y[:, :q], views), views, tol=1e-4)
             sizes.append((factor, *measure(work)))
     return found

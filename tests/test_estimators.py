@@ -11,9 +11,7 @@ from sparseface.solvers import line
 METHODS = ["l1", "bagging", "bolasso", "jobs", "omp", "structomp"]
 
 
-@parametrize_with_checks(
-    [E(m, n_views=5) for E in (SparseRepresentationClassifier, SparseRegressor) for m in METHODS]
-)
+@parametrize_with_checks([E(m, n_views=5) for E in (SparseRepresentationClassifier, SparseRegressor) for m in METHODS])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -40,9 +38,7 @@ def test_outliers_have_diffuse_codes(method):
 
 def test_table_4_pipeline_in_a_grid_search():
     pipeline = make_pipeline(GaussianRandomProjection(50, random_state=0), SparseRepresentationClassifier())
-    search = GridSearchCV(pipeline, {"sparserepresentationclassifier__lam": [1.0, 0.05]}, cv=3).fit(
-        *subspaces(1)
-    )
+    search = GridSearchCV(pipeline, {"sparserepresentationclassifier__lam": [1.0, 0.05]}, cv=3).fit(*subspaces(1))
     assert search.best_index_ == 1 and search.best_score_ > 0.95
 
 

@@ -19,13 +19,24 @@ def with_adelie(p):
     A, (K, _), n = p["A"], p["samples"].shape, p["A"].shape[1]
     size, targets = p.get("size", K), p["Y"][p["samples"].ravel()].T.copy()
     if p["kind"] == "jobs":
-        X = sparse.block_diag([A[rows] for rows in p["samples"]], format="csc")[:, np.arange(K * n).reshape(K, n).T.ravel()]
+        X = sparse.block_diag([A[rows] for rows in p["samples"]], format="csc")[
+            :, np.arange(K * n).reshape(K, n).T.ravel()
+        ]
         X.sort_indices()
     matrix, X = (adelie.matrix.sparse(X), X) if p["kind"] == "jobs" else (adelie.matrix.dense(F(A)), A)
-    peaks, starts = [np.linalg.norm((X.T @ y).reshape(-1, size), axis=1).max() for y in targets], np.arange(0, K * n, size)
+    peaks, starts = (
+        [np.linalg.norm((X.T @ y).reshape(-1, size), axis=1).max() for y in targets],
+        np.arange(0, K * n, size),
+    )
 
     def solve(steps, tol):
-        options = {"intercept": False, "early_exit": False, "progress_bar": False, "tol": tol, "max_iters": 10**6}
+        options = {
+            "intercept": False,
+            "early_exit": False,
+            "progress_bar": False,
+            "tol": tol,
+            "max_iters": 10**6,
+        }
         states = [
             adelie.grpnet(
                 matrix, adelie.glm.gaussian(y), groups=starts, penalty=np.ones(len(starts)),
@@ -48,8 +59,8 @@ def with_admm(p):
     (K, L, n), flipped = views.shape, views.transpose(0, 2, 1).copy()
 
     def solve(rho, steps, done=None):
-        inverse = np.linalg.inv(rho * np.eye(L) + views @ flipped if 2 * L < n else rho * np.eye(n) + flipped @ views)
-        short, products = inverse @ views if 2 * L < n else None, flipped @ targets
+        inverse = np.linalg.inv(rho * np.eye(L) + views @ flipped if n > 2 * L else rho * np.eye(n) + flipped @ views)
+        short, products = inverse @ views if n > 2 * L else None, flipped @ targets
         Z, U = np.zeros((2, K, n, targets.shape[2]))
         for step in range(1, steps + 1):
             right = products + rho * (Z - U)
@@ -100,7 +111,9 @@ PEERS = {
 
 def answer(problem):
     if problem is None:
-        return {name: version(name) for name in ("adelie", "spams-bin", "scikit-learn", "opencv-contrib-python-headless")}
+        return {
+            name: version(name) for name in ("adelie", "spams-bin", "scikit-learn", "opencv-contrib-python-headless")
+        }
     warnings.simplefilter("ignore")
     return {name: solve(problem) for name, solve in PEERS[problem["kind"]].items()}
 

@@ -109,9 +109,7 @@ class SparseRepresentationClassifier(ClassifierMixin, _SparseCoder):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = (
-            True  # the checks' blobs lie in 2 dimensions, where any two atoms fit
-        )
+        tags.classifier_tags.poor_score = True  # the checks' blobs lie in 2 dimensions, where any two atoms fit
         return tags
 
 

@@ -1,9 +1,11 @@
 """Run work on several cores or on a Dask cluster, and stream the results in order."""
 
+import multiprocessing
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from sparseface.errors import SparsefaceError
@@ -24,25 +26,31 @@ class Workers:
     jobs: int = -1
     scheduler: str | None = None
     progress: Progress | None = None
+    may_fork: bool = False
+    """Let a long run go on in forked processes, which do not queue for the GIL. Only for a program's owner to set."""
 
     def map(self, function: Callable, tasks: Iterable, shared: Any = None, label: str = "") -> Iterator:
         """``function(shared, task)`` for each task. Only a few are under way at once, so memory stays flat."""
         if self.jobs == 0:
             raise SparsefaceError("jobs must be a number of cores, or -1 for all")
-        run = self._on_cluster if self.scheduler else self._on_threads
+        run = self._on_cluster if self.scheduler else self._on_cores
         results = run(function, tasks, shared)
         total = len(tasks) if isinstance(tasks, list | range) else None
         return iter(self.progress(results, label, total)) if self.progress and label else results
 
-    def _on_threads(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
-        # Threads share the gallery, and the kernels release the GIL.
+    def _on_cores(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
+        """Threads share the gallery, and the kernels release the GIL."""
         from joblib import Parallel, delayed, effective_n_jobs
         from threadpoolctl import threadpool_limits
 
         count = effective_n_jobs(self.jobs)
-        with threadpool_limits(1), Parallel(count, backend="threading", return_as="generator") as pool:
-            for window in batched(tasks, 32 * count):  # joblib alone would run ahead of a slow reader
-                yield from pool(delayed(function)(shared, task) for task in window)
+        windows = batched(tasks, 32 * count)  # joblib alone would run ahead of a slow reader
+        with threadpool_limits(1):
+            with Parallel(count, backend="threading", return_as="generator") as pool:
+                for window in islice(windows, 1 if self.may_fork and count > 1 else None):
+                    yield from pool(delayed(function)(shared, task) for task in window)
+            if first := next(windows, None):
+                yield from _on_forks(function, chain([first], windows), shared, count)
 
     def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
         try:
@@ -64,6 +72,27 @@ class Workers:
                     yield window.popleft().result()
             while window:
                 yield window.popleft().result()
+
+
+_inherited: list = []
+
+
+def _on_forks(function: Callable, windows: Iterable[list], shared: Any, count: int) -> Iterator:
+    """The children inherit ``shared`` and the loaded kernels, so nothing is copied or loaded again."""
+    from joblib import Parallel, delayed
+
+    _inherited[:] = [shared]
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # they inherit this too: Ctrl-C is ours alone
+    with Parallel(
+        count, backend=multiprocessing.get_context("fork"), max_nbytes=None, batch_size=1, pre_dispatch="all"
+    ) as pool:
+        signal.signal(signal.SIGINT, on_interrupt)
+        for window in windows:
+            yield from pool(delayed(_with_inherited)(function, task) for task in window)
+
+
+def _with_inherited(function: Callable, task: Any) -> Any:
+    return function(_inherited[0], task)
 
 
 class _Opaque:

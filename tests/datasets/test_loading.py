@@ -25,7 +25,11 @@ def test_ar_layout_as_users_have_it(tmp_path):
         assert (faces.kind, len(faces), sorted(faces.people)) == ("rendered faces", 51, ["M-001", "W-001"])
         assert len(faces.select(sex="M", sitting=1, condition=range(5, 20))) == 9
         assert faces.images[0].shape == (165, 120, 3)
-    check = subprocess.run([sys.executable, Path(__file__).parents[2] / "data_scripts/check_ar.py", folder], capture_output=True, text=True)
+    check = subprocess.run(
+        [sys.executable, Path(__file__).parents[2] / "data_scripts/check_ar.py", folder],
+        capture_output=True,
+        text=True,
+    )
     assert check.returncode == 1 and "2549 of 2600" in check.stdout
     (folder / "RENDERED.txt").unlink()
     (folder / "W-001-14.bmp").unlink()
@@ -59,7 +63,9 @@ def test_download_checks_the_hash(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/faces.zip"
-        monkeypatch.setattr(download, "SOURCES", {"good": (url, hashlib.sha256(b"faces").hexdigest()), "bad": (url, "0" * 64)})
+        monkeypatch.setattr(
+            download, "SOURCES", {"good": (url, hashlib.sha256(b"faces").hexdigest()), "bad": (url, "0" * 64)}
+        )
         assert download.download("good", tmp_path / "one").read_bytes() == b"faces"
         with pytest.raises(SparsefaceError, match="SHA256"):
             download.download("bad", tmp_path / "two")

@@ -12,7 +12,10 @@ from sparseface.vision.images import grey
 def test_damage_is_seeded_covers_its_share_and_spares_the_rest(seed):
     rng = np.random.default_rng(seed)
     image, share = rng.integers(256, size=rng.integers(60, 200, 2), dtype=np.uint8), rng.uniform(0.05, 0.95)
-    for damage in (lambda: scenarios.block(image, share, scenarios.texture(), seed)), (lambda: scenarios.pixel_noise(image, share, seed)):
+    for damage in (
+        (lambda: scenarios.block(image, share, scenarios.texture(), seed)),
+        (lambda: scenarios.pixel_noise(image, share, seed)),
+    ):
         damaged, mask = damage()
         assert mask.mean() == pytest.approx(share, abs=0.02)
         assert np.array_equal(damaged[~mask], image[~mask]) and (damaged != image)[mask].mean() > 0.9
@@ -28,8 +31,15 @@ def test_the_cases_take_the_papers_photos_and_lambdas(rendered):
     woman, man = ([grey(image) for image in rendered.select(name=name).images] for name in ("W-001", "M-001"))
     a, b = (cases.situation(rendered, case, ("W-001", "M-001")) for case in "ab")
     assert np.array_equal(a.dictionary, woman[:10] + man[:11]) and np.array_equal(a.probe, woman[10])
-    assert np.array_equal(b.dictionary[5:], [scenarios.move(woman[5], 30).image, man[6]]) and np.array_equal(b.probe, woman[6])
-    assert [row["lam"] for row in cases.run(rendered, "a")["settings"]["sparse"][:4]] == [5000, 2500, 1.2, 1e4]
+    assert np.array_equal(b.dictionary[5:], [scenarios.move(woman[5], 30).image, man[6]]) and np.array_equal(
+        b.probe, woman[6]
+    )
+    assert [row["lam"] for row in cases.run(rendered, "a")["settings"]["sparse"][:4]] == [
+        5000,
+        2500,
+        1.2,
+        1e4,
+    ]
 
 
 @pytest.mark.parametrize("case", "ab")
@@ -42,7 +52,11 @@ def test_ars_standard_protocols(rendered):
     sizes = {name: tuple(map(len, protocols.build(rendered, name)[:2])) for name in protocols.usual_protocols(rendered)}
     assert sizes == {"standard": (28, 28), "ar-sunglasses": (32, 8), "ar-scarves": (32, 8)}
     assert set(protocols.build(rendered, "ar-scarves").probes.facts["condition"]) == {11, 24}
-    for name, message in ("blok50", "unknown protocol"), ("block", "unknown protocol"), ("hard-light", "has no subset"):
+    for name, message in (
+        ("blok50", "unknown protocol"),
+        ("block", "unknown protocol"),
+        ("hard-light", "has no subset"),
+    ):
         with pytest.raises(SparsefaceError, match=message):
             protocols.build(rendered, name)
 

@@ -50,7 +50,10 @@ def test_the_format_1_fixture_opens_whole(tmp_path):
     faces = recognizer.faces(range(4))
     assert [face.pixels.shape for face in faces] == [(165, 120, 3), (165, 120), (165, 120), (165, 120)]
     assert faces[3].box == (4, 6, 110, 150)
-    assert [result.name for result in recognizer.identify([faces[0].pixels, faces[2].pixels], cropped=True)] == ["Zoë", "李"]
+    assert [result.name for result in recognizer.identify([faces[0].pixels, faces[2].pixels], cropped=True)] == [
+        "Zoë",
+        "李",
+    ]
 
 
 def test_faces_are_private_lossless_and_enough_to_rebuild_the_cache(path, rendered, monkeypatch):
@@ -81,7 +84,10 @@ def test_rename_merge_and_remove(path):
 
 def test_removal_leaves_no_name_pixels_or_features(path):
     Gallery(path).rename("W-001", "Unmistakable")
-    blobs = sql(path, "SELECT png, data, CAST(digest AS BLOB) FROM photos JOIN cache USING (digest) WHERE name = 'Unmistakable'")
+    blobs = sql(
+        path,
+        "SELECT png, data, CAST(digest AS BLOB) FROM photos JOIN cache USING (digest) WHERE name = 'Unmistakable'",
+    )
     traces = [b"Unmistakable", *(blob[len(blob) // 2 :][:24] for row in blobs for blob in row)]
     assert sum(trace in path.read_bytes() for trace in traces) >= 9
     Gallery(path).remove(["Unmistakable"])
@@ -97,7 +103,10 @@ def test_removal_leaves_no_name_pixels_or_features(path):
         (lambda p: sql(p, "PRAGMA application_id = 0"), "not a sparseface gallery"),
         (lambda p: sql(p, "PRAGMA user_version = 2"), "format 2"),
         (lambda p: os.truncate(p, 200_000), "damaged"),
-        (lambda p: p.write_bytes(p.read_bytes()[:4096] + b"\xff" * 90_000 + p.read_bytes()[94_096:]), "damaged"),
+        (
+            lambda p: p.write_bytes(p.read_bytes()[:4096] + b"\xff" * 90_000 + p.read_bytes()[94_096:]),
+            "damaged",
+        ),
     ],
 )
 def test_files_we_cannot_use_are_named_and_left_alone(path, rendered, spoil, message):
@@ -113,7 +122,9 @@ def test_a_read_only_gallery_with_a_stale_cache_can_be_searched(path, rendered, 
     sql(path, "DELETE FROM cache")
     before, connect = path.read_bytes(), sqlite3.connect
     # File modes do not bind root, so open it as SQLite does when the system refuses to write.
-    monkeypatch.setattr(sqlite3, "connect", lambda uri, **options: connect(uri.replace("mode=rw", "mode=ro"), **options))
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda name, **options: connect(name.replace("mode=rw", "mode=ro"), **options)
+    )
     assert Recognizer.open(path).identify(rendered.images[13])[0].name == "M-001"
     with pytest.raises(GalleryError, match="readonly"):
         Gallery(path).remove(["M-001"])
@@ -135,7 +146,13 @@ def test_a_kill_during_the_write_loses_nothing(path, crowd, grown):
 
 def test_a_full_disk_loses_nothing(path, crowd, run):
     before = Gallery(path).contents()
-    full = run("enroll", path, crowd, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2))
+    full = run(
+        "enroll",
+        path,
+        crowd,
+        status=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2),
+    )
     assert "not changed" in full.stderr and Gallery(path).contents() == before
 
 

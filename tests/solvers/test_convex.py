@@ -164,9 +164,7 @@ def test_batches_types_and_warm_starts_change_nothing(solve):
     A.flags.writeable = False
     start = solve(A, Y, 9e3, samples)
     for B, begin in (A, None), (np.asfortranarray(A, np.float32), start):
-        np.testing.assert_allclose(
-            solve(B, Y, 3e3, samples, tol=1e-10, start=begin).coef, expected, atol=1e-6
-        )
+        np.testing.assert_allclose(solve(B, Y, 3e3, samples, tol=1e-10, start=begin).coef, expected, atol=1e-6)
     assert expected.any() and start.codes.shape == (30, 4, 3)
 
 

@@ -94,8 +94,7 @@ def test_backward_steps_beat_the_forward_rule():
     x[np.r_[20:36, 100:116]] = np.random.default_rng(0).choice([-1, 1], 32)
     problems = [measured(x, 70, seed) for seed in range(10)]
     both, forward = (
-        sum(np.linalg.norm(struct_omp(A, y, line(256), backward=b).coef - x) for A, y in problems)
-        for b in (1, 0)
+        sum(np.linalg.norm(struct_omp(A, y, line(256), backward=b).coef - x) for A, y in problems) for b in (1, 0)
     )
     assert both < forward / 2
 

@@ -67,11 +67,19 @@ def test_every_way_of_saving_gives_the_same_pixels(name, face, tmp_path):
 
 def test_paths_pillow_images_and_arrays_agree(face, tmp_path):
     Image.fromarray(face).save(tmp_path / "a.png")
-    for source in str(tmp_path / "a.png"), Image.fromarray(face), face / 255, face.astype(int), np.dstack([face] * 4):
+    for source in (
+        str(tmp_path / "a.png"),
+        Image.fromarray(face),
+        face / 255,
+        face.astype(int),
+        np.dstack([face] * 4),
+    ):
         np.testing.assert_array_equal(read_image(source).pixels, face)
 
 
-@pytest.mark.parametrize("array", [np.zeros(5), np.zeros((0, 4)), np.zeros((4, 4, 9)), np.full((9, 9), np.nan), [1], None])
+@pytest.mark.parametrize(
+    "array", [np.zeros(5), np.zeros((0, 4)), np.zeros((4, 4, 9)), np.full((9, 9), np.nan), [1], None]
+)
 def test_what_is_no_image_is_refused(array):
     with pytest.raises(UnreadableImageError):
         read_image(array)

@@ -14,7 +14,7 @@ def maps(seed, *shape):
 def test_fine_correlations_are_tile_products(seed):
     gallery, probe = maps(seed, 3, 96, 80, 4), maps(seed + 9, 1, 96, 80, 4)
     expected = (gallery.astype(int) * probe).reshape(3, 12, 8, 10, 32).sum(axis=(2, 4)).reshape(3, -1)
-    found = matching.fine_correlations(gallery, np.array([2, 0]), probe)
+    found = matching.fine_correlations(gallery, np.array([2, 0]), probe)[0]
     np.testing.assert_allclose(found, expected[[2, 0]] / matching.FINE_ENERGY, rtol=1e-5)
 
 

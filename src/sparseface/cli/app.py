@@ -43,9 +43,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def overview(
-    _: Annotated[
-        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    _: Annotated[bool, Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
 ) -> None:
     """Name faces under scarves, sunglasses, hard light and bad alignment, and say unknown to strangers.
 

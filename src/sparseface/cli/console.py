@@ -31,9 +31,7 @@ def progress(items: Iterable, label: str, total: int | None) -> Iterable:
     from rich.progress import Progress
 
     def tracked() -> Iterable:
-        with Progress(
-            console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
-        ) as bar:
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
             yield from bar.track(items, total, description=escape(label))
 
     return tracked()

@@ -41,17 +41,13 @@ def enroll(
     store = _gallery(gallery)
     held = store.contents() if gallery.exists() and (gallery.is_dir() or gallery.stat().st_size) else []
     if not held and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
-        raise SparsefaceError(
-            f"{gallery} is no name for a gallery. The gallery file comes first, then the photos"
-        )
+        raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")
     assumed = bool(held) and all(row[3] for row in held) if cropped is None else cropped
     labelled = []
     for path in paths:
         kind, entries = catalogue(path)
         if name is None and not any(entry.name for entry in entries):
-            raise SparsefaceError(
-                f"{path} has no sub-folder per person. If it shows one person, add --name NAME"
-            )
+            raise SparsefaceError(f"{path} has no sub-folder per person. If it shows one person, add --name NAME")
         labelled += [
             (entry.file, entry.name if name is None else clean_name(name), assumed or kind != FOLDER)
             for entry in entries
@@ -90,9 +86,7 @@ def _say_what_to_expect(recognizer: "Recognizer") -> None:
         say("With one photo a person, the accuracy cannot be estimated. More photos of each person raise it.")
     casual = not all(photo.cropped for photo in recognizer.photos)
     if not deep.available() and (named < 0.8 * tried or (casual and tried < 10)):
-        say(
-            "Photos like these would gain from the deep extra (docs/commands.md); without it, many come out unknown."
-        )
+        say("Photos like these would gain from the deep extra (docs/commands.md); without it, many come out unknown.")
 
 
 def list_people(

@@ -5,6 +5,7 @@ import json
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from itertools import chain, groupby
 from pathlib import Path
@@ -30,9 +31,7 @@ class Format(StrEnum):
 
 def identify(
     gallery: options.GalleryFile,
-    paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Images, folders (searched recursively) or zips.")
-    ],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, folders (searched recursively) or zips.")],
     method: options.ChosenMethod = options.Method.robust,
     top: Annotated[int, Option(min=1, metavar="K", help="Candidates to list.")] = 3,
     format: Annotated[Format, Option(help="How to print the results.")] = Format.table,
@@ -61,15 +60,13 @@ def identify(
     from sparseface.vision.files import find_files
 
     recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views)
-    recognizer.workers = workers
+    recognizer.workers = replace(workers, may_fork=sys.platform == "linux")
     found = chain.from_iterable([find_files(path) for path in paths])
     under_way: deque[tuple[int, File]] = deque()
     seen: Counter[str] = Counter()
 
     def files() -> Iterator["File"]:
-        own = (
-            file for file in found if not (annotate and file.within and file.name.endswith(annotation.SUFFIX))
-        )
+        own = (file for file in found if not (annotate and file.within and file.name.endswith(annotation.SUFFIX)))
         for index, file in enumerate(own):
             under_way.append((index, file))
             yield file.loaded() if scheduler else file  # workers need not share our disk
@@ -110,15 +107,11 @@ def _table(results: Iterator["Result"]) -> None:
 
 def _csv(results: Iterator["Result"]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(
-        ["file", "status", "name", "score", "threshold", "x", "y", "width", "height", "candidates"]
-    )
+    writer.writerow(["file", "status", "name", "score", "threshold", "x", "y", "width", "height", "candidates"])
     for r in results:
         candidates = "; ".join(f"{candidate.name} ({candidate.score})" for candidate in r.candidates)
         writer.writerow(
-            for_spreadsheet(
-                [r.file, r.status, r.name, r.score, r.threshold, *(r.box or [None] * 4), candidates]
-            )
+            for_spreadsheet([r.file, r.status, r.name, r.score, r.threshold, *(r.box or [None] * 4), candidates])
         )
 
 
@@ -131,9 +124,7 @@ def _json(results: Iterator["Result"]) -> None:
 def explain(
     gallery: options.GalleryFile,
     image: Annotated[Path, Argument(metavar="IMAGE", help="Its most prominent face is explained.")],
-    out: Annotated[
-        Path, Option(metavar="FILE", dir_okay=False, help="The figure: .png, .pdf, .svg or .jpg.")
-    ],
+    out: Annotated[Path, Option(metavar="FILE", dir_okay=False, help="The figure: .png, .pdf, .svg or .jpg.")],
     method: options.ChosenMethod = options.Method.robust,
     cropped: options.Cropped = None,
     box: options.BoxText = None,

@@ -47,9 +47,7 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work, faces included, to this Dask scheduler.")
 ]
 Folder = Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where to write.")]
-Data = Annotated[
-    Path | None, Option(metavar="PATH", help="A data set's folder or zip. Without it, rendered faces.")
-]
+Data = Annotated[Path | None, Option(metavar="PATH", help="A data set's folder or zip. Without it, rendered faces.")]
 Seed = Annotated[int, Option(min=0, help="Seeds every random choice.")]
 
 
@@ -59,7 +57,5 @@ def parse_box(text: str | None) -> tuple[int, int, int, int] | None:
     try:
         x, y, width, height = map(int, text.split(","))
     except ValueError as error:
-        raise SparsefaceError(
-            f"--box takes four whole numbers, such as 120,80,200,240; not {text}"
-        ) from error
+        raise SparsefaceError(f"--box takes four whole numbers, such as 120,80,200,240; not {text}") from error
     return x, y, width, height

@@ -52,9 +52,7 @@ def demo(data: options.Data = None, out: options.Folder = Path("sparseface-demo"
 
 
 def evaluate(
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="A data set, or a sub-folder per person; a folder or a zip.")
-    ],
+    data: Annotated[Path, Argument(metavar="DATA", help="A data set, or a sub-folder per person; a folder or a zip.")],
     out: options.Folder,
     protocol: Annotated[
         list[str] | None,
@@ -160,16 +158,10 @@ def reproduce(
     from sparseface.reporting.papers import write_experiment, write_index
 
     if name not in (*papers.NAMES, "all"):
-        raise SparsefaceError(
-            f"no experiment is called {name}; choose all or one of {', '.join(papers.NAMES)}"
-        )
+        raise SparsefaceError(f"no experiment is called {name}; choose all or one of {', '.join(papers.NAMES)}")
     names = papers.NAMES if name == "all" else [name]
     out.mkdir(parents=True, exist_ok=True)
-    sets = (
-        ([_faces(path) for path in data] if data else [_faces(None)])
-        if set(names) & set(papers.ON_FACES)
-        else []
-    )
+    sets = ([_faces(path) for path in data] if data else [_faces(None)]) if set(names) & set(papers.ON_FACES) else []
     for each in names:
         note(f"Running {each}")
         say(f"Wrote {write_experiment(each, papers.reproduce(each, sets, quick, workers), out, quick)}")

@@ -40,9 +40,7 @@ def _yale_b(file: File) -> Entry | None:
     if not match:
         return None
     angle = float(np.degrees(np.arccos(np.cos(np.radians([int(match[2]), int(match[3])])).prod())))
-    return Entry(
-        file, match[1], {"angle": angle, "subset": 1 + int(np.searchsorted([12.5, 25.5, 52, 78], angle))}
-    )
+    return Entry(file, match[1], {"angle": angle, "subset": 1 + int(np.searchsorted([12.5, 25.5, 52, 78], angle))})
 
 
 def _orl(file: File) -> Entry | None:

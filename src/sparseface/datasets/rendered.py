@@ -31,9 +31,7 @@ def write_rendered(folder: str | os.PathLike, people: int = 10, seed: int = 0) -
     """Save them as AR is laid out, with a note that makes every report call them rendered."""
     faces, folder = render(people, seed), Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / RENDERED_MARK).write_text(
-        "These faces were rendered by sparseface. They are not the AR faces.\n"
-    )
+    (folder / RENDERED_MARK).write_text("These faces were rendered by sparseface. They are not the AR faces.\n")
     for image, name in zip(faces.images, faces.files, strict=True):
         Image.fromarray(image).save(folder / name)
 
@@ -49,32 +47,18 @@ def _photograph(seed: int, person: int, condition: int) -> np.ndarray:
     y, x = _Y + 0.02 * _noise(own, 14), _X + 0.02 * _noise(own, 14)
     trait = own.uniform(-1, 1, 12).tolist()
 
-    def blob(
-        across: float, down: np.ndarray | float, width: float, height: float, edge: int = 1
-    ) -> np.ndarray:
+    def blob(across: float, down: np.ndarray | float, width: float, height: float, edge: int = 1) -> np.ndarray:
         return np.exp(-((((abs(x) - across) / width) ** 2 + ((y - down) / height) ** 2) ** edge))
 
     smile, opening = _SMILE_AND_OPENING.get(condition, (0.0, 0.0))
     eye, level, nose = 0.40 + 0.04 * trait[0], -0.2 + 0.03 * trait[1], 0.2 + 0.04 * trait[2]
     lips, lip_width = 0.52 + 0.03 * trait[3] - smile * x**2, 0.3 + 0.05 * trait[4] + 0.15 * smile
-    brow = (
-        level
-        - 0.15
-        + 0.02 * trait[5]
-        + (0.8 + 0.5 * trait[6]) * (abs(x) - eye) ** 2
-        + 0.04 * (condition == 3)
-    )
+    brow = level - 0.15 + 0.02 * trait[5] + (0.8 + 0.5 * trait[6]) * (abs(x) - eye) ** 2 + 0.04 * (condition == 3)
     inside = 1 - (x / (1 + 0.04 * trait[7] - 0.25 * np.maximum(y, 0) ** 2)) ** 2 - ((y + 0.1) / 1.12) ** 4
-    depth = (
-        0.7 * np.sqrt(np.maximum(inside, 0)) + 0.012 * _noise(own, 9) - 0.09 * blob(eye, level, 0.22, 0.12)
-    )
-    depth += 0.13 * blob(0, nose - 0.2, 0.11, 0.22) + 0.13 * blob(
-        0, nose - 0.03, 0.16 + 0.03 * trait[8], 0.08
-    )
+    depth = 0.7 * np.sqrt(np.maximum(inside, 0)) + 0.012 * _noise(own, 9) - 0.09 * blob(eye, level, 0.22, 0.12)
+    depth += 0.13 * blob(0, nose - 0.2, 0.11, 0.22) + 0.13 * blob(0, nose - 0.03, 0.16 + 0.03 * trait[8], 0.08)
     depth += (
-        0.05 * blob(0.5, 0.15, 0.25, 0.18)
-        + 0.05 * blob(0, lips, lip_width, 0.08)
-        + 0.06 * blob(0, 0.82, 0.25, 0.12)
+        0.05 * blob(0.5, 0.15, 0.25, 0.18) + 0.05 * blob(0, lips, lip_width, 0.08) + 0.06 * blob(0, 0.82, 0.25, 0.12)
     )
     skin = (0.7 + 0.15 * trait[9]) * np.array([1, 0.78, 0.66])
     colour = skin * (1 + 0.02 * _noise(own, 1.2) + 0.03 * _noise(own, 3.5))[..., None]
@@ -101,9 +85,7 @@ def _photograph(seed: int, person: int, condition: int) -> np.ndarray:
         colour += cover[..., None] * (paint - colour)
     down, across = np.gradient(cv2.GaussianBlur(depth, (0, 0), 1) * 60)
     lamps = [(shot.normal(0, 0.1), 0.8)] + [(1.6 * side, 0.5) for side in _LAMPS.get(condition, [])]
-    light = sum(
-        power * np.maximum(1 - side * across + 0.3 * down, 0) / np.hypot(side, 1) for side, power in lamps
-    )
+    light = sum(power * np.maximum(1 - side * across + 0.3 * down, 0) / np.hypot(side, 1) for side, power in lamps)
     image = colour * (0.2 + light / np.sqrt(1 + across**2 + down**2))[..., None]
     pose = cv2.getRotationMatrix2D((60, 82), shot.normal(0, 1.5), shot.normal(1, 0.01))
     pose[:, 2] += shot.normal(0, 0.8, 2)

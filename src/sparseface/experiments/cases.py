@@ -38,9 +38,7 @@ class Situation(NamedTuple):
     """The probe without its scarf; on AR, the same person's neutral photo."""
 
 
-def situation(
-    faces: Faces, case: str, people: tuple[str, str], seed: int = 0, black: bool = True
-) -> Situation:
+def situation(faces: Faces, case: str, people: tuple[str, str], seed: int = 0, black: bool = True) -> Situation:
     if people[0] == people[1] or not set(people) <= set(faces.people):
         raise SparsefaceError(
             f"choose two different people among {', '.join(faces.people[:6])}, ...; not {' and '.join(people)}"
@@ -53,9 +51,7 @@ def situation(
             raise SparsefaceError(
                 f"Case {case.upper()} needs {f'photos 1 to {count}' if ar else 'two photos'} of {name}"
             )
-        order = np.argsort(
-            own.facts.get("condition", own.facts.get("angle", np.zeros(len(own)))), kind="stable"
-        )
+        order = np.argsort(own.facts.get("condition", own.facts.get("angle", np.zeros(len(own)))), kind="stable")
         photos.append([resize(grey(image), (shape[0], shape[1])) for image in own[order[:count]].images])
     (*right, probe), (*other, adversary) = photos
     if case == "b":
@@ -67,9 +63,7 @@ def situation(
     return Situation([*right, *other, disguised], len(right), covered, probe)
 
 
-def run(
-    faces: Faces, case: str, people: tuple[str, str] | None = None, seed: int = 0, black: bool = True
-) -> dict:
+def run(faces: Faces, case: str, people: tuple[str, str] | None = None, seed: int = 0, black: bool = True) -> dict:
     """One pair: the person to be found, then the adversary."""
     ar = "condition" in faces.facts
     if people is None:
@@ -94,12 +88,8 @@ def run(
 
     def solve(method: str, lam: float, relative: bool = True) -> dict:
         if method == "structomp":
-            return judge(method, code_with_error(A, y[:, 0].astype(float), (height, width), lam)[0]) | {
-                "lam": lam
-            }
-        return judge(method, sparse_code(method, A, y, lam, samples, relative=relative, tol=1e-4)[:, 0]) | {
-            "lam": lam
-        }
+            return judge(method, code_with_error(A, y[:, 0].astype(float), (height, width), lam)[0]) | {"lam": lam}
+        return judge(method, sparse_code(method, A, y, lam, samples, relative=relative, tol=1e-4)[:, 0]) | {"lam": lam}
 
     enrolled = [
         make_photo(people[k], "", "", whole(image), embed=False)
@@ -109,16 +99,10 @@ def run(
     robust = judge("robust", why.coefficients, resize(why.reconstruction, (height, width))) | {"lam": None}
     settings = {}
     for setting, lambdas in PAPER_LAMBDAS[case].items():
-        four = [
-            solve(m, lam, not ar)
-            for m, lam in zip(CONVEX, lambdas if ar else FRACTIONS[setting], strict=True)
-        ]
+        four = [solve(m, lam, not ar) for m, lam in zip(CONVEX, lambdas if ar else FRACTIONS[setting], strict=True)]
         settings[setting] = [*four, solve("structomp", FRACTIONS[setting][0]), robust]
     keys = "share", "psnr_adversary"
-    path = {
-        m: [{k: found[k] for k in keys} for found in (solve(m, f) for f in RANGE)]
-        for m in (*CONVEX, "structomp")
-    }
+    path = {m: [{k: found[k] for k in keys} for found in (solve(m, f) for f in RANGE)] for m in (*CONVEX, "structomp")}
     return {
         "case": case, "data": faces.kind, "people": people, "paper_lambdas": ar, "own": scene.own,
         "pictures": {"dictionary": scene.dictionary, "probe": scene.probe}, "settings": settings,
@@ -144,17 +128,11 @@ def over_pairs(case: str, data: list[Faces], quick: bool, workers: Workers) -> d
             runs = list(workers.map(_pair, tasks, label=label))
             example = example or runs[0]
             values = {
-                found["method"]: {
-                    key: np.array([r["settings"]["sparse"][k][key] for r in runs]) for key in _MEASURES
-                }
+                found["method"]: {key: np.array([r["settings"]["sparse"][k][key] for r in runs]) for key in _MEASURES}
                 for k, found in enumerate(runs[0]["settings"]["sparse"])
             }
-            path = {
-                m: [mean([r["path"][m][k]["share"] for r in runs]) for k in range(len(RANGE))] for m in values
-            }
-            rows = {
-                method: {key: mean(v) for key, v in measures.items()} for method, measures in values.items()
-            }
+            path = {m: [mean([r["path"][m][k]["share"] for r in runs]) for k in range(len(RANGE))] for m in values}
+            rows = {method: {key: mean(v) for key, v in measures.items()} for method, measures in values.items()}
             studies.append({"data": label, "rows": rows, "path": path})
             share, closest = (
                 {m: v["share"] for m, v in values.items()},

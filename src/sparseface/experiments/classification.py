@@ -39,9 +39,7 @@ def _trial(shared: tuple[np.ndarray, np.ndarray, bool], task: tuple[str, int]) -
     train, test = _split(names, np.arange(len(names)), rng)
     inner, validation = _split(names, train, rng)
     views = (
-        [(1, 1)]
-        if method == "l1"
-        else product((0.5, 1) if quick else (0.3, 0.5, 0.7, 0.9, 1), (30, 50)[: 2 - quick])
+        [(1, 1)] if method == "l1" else product((0.5, 1) if quick else (0.3, 0.5, 0.7, 0.9, 1), (30, 50)[: 2 - quick])
     )
     models = [
         SparseRepresentationClassifier(method, lam, ratio=ratio, n_views=K, tol=1e-4, random_state=seed)
@@ -51,8 +49,7 @@ def _trial(shared: tuple[np.ndarray, np.ndarray, bool], task: tuple[str, int]) -
     codes = best.fit(X[train], names[train]).codes(X[test])
     probes = X[test] / np.linalg.norm(X[test], axis=1, keepdims=True)
     chosen = [
-        class_residuals(best.dictionary_, y, x, best.labels_).argmin()
-        for y, x in zip(probes, codes, strict=True)
+        class_residuals(best.dictionary_, y, x, best.labels_).argmin() for y, x in zip(probes, codes, strict=True)
     ]
     accuracy = np.mean(best.classes_[chosen] == names[test])
     return accuracy, 100 * np.mean(abs(codes) > 1e-6), (best.ratio, best.n_views), len(test) / len(train)
@@ -62,9 +59,7 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
     splits, rows, claims = 2 if quick else 8, [], []
     for faces in data:
         shared = faces.pixels().astype(np.float32), faces.names, quick
-        runs = list(
-            workers.map(_trial, list(product(PAPER, range(splits))), shared, f"Table 4, {faces.kind}")
-        )
+        runs = list(workers.map(_trial, list(product(PAPER, range(splits))), shared, f"Table 4, {faces.kind}"))
         accuracy, sparsity, overlap = {}, {}, runs[0][3]
         for k, method in enumerate(PAPER):
             own = runs[k * splits : (k + 1) * splits]
@@ -83,8 +78,6 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
             for other in ("l1", "bagging", "bolasso")
         ]
         claims.append(
-            claim(
-                f"{faces.kind}: JOBS is sparser than bagging (points)", sparsity["bagging"] - sparsity["jobs"]
-            )
+            claim(f"{faces.kind}: JOBS is sparser than bagging (points)", sparsity["bagging"] - sparsity["jobs"])
         )
     return {"splits": splits, "rows": rows, "claims": claims}

@@ -57,8 +57,7 @@ def as_faces(faces: Faces) -> list[Face]:
     if "box" not in faces.facts:
         return [whole(image) for image in faces.images]
     return [
-        Face(image, tuple(box), False)
-        for image, box in zip(faces.images, faces.facts["box"].tolist(), strict=True)
+        Face(image, tuple(box), False) for image, box in zip(faces.images, faces.facts["box"].tolist(), strict=True)
     ]
 
 
@@ -89,9 +88,7 @@ class Bench:
         batches = list(batched(as_faces(probes), BATCH))
         scores = np.vstack(list(self.workers.map(Recognizer.scores, batches, recognizer, label)))
         column = {name: k for k, name in enumerate(recognizer.people)}
-        return Answers(
-            scores, np.array([column.get(name, -1) for name in probes.names]), recognizer.threshold
-        )
+        return Answers(scores, np.array([column.get(name, -1) for name in probes.names]), recognizer.threshold)
 
 
 def draw_galleries(
@@ -115,8 +112,8 @@ def open_set(known: Sequence[Answers], strangers: Sequence[Answers]) -> dict:
     """Right names against false accepts, pooled over galleries."""
     genuine = np.concatenate([np.where(answers.right, answers.best, -np.inf) for answers in known])
     impostor, threshold = np.concatenate([answers.best for answers in strangers]), known[0].threshold
-    rates = np.geomspace(0.001, 1, 31)
-    named = [float(np.mean(genuine > np.quantile(impostor, 1 - rate, method="higher"))) for rate in rates]
+    rates, bars = np.geomspace(0.001, 1, 31), np.r_[np.sort(impostor)[::-1], -np.inf]
+    named = [float(np.mean(genuine > bars[int(rate * len(impostor) + 1e-9)])) for rate in rates]
     return {
         "strangers": len(impostor), "false_accepts": share(impostor >= threshold), "named": share(genuine >= threshold),
         "named_at_1_percent": named[10], "curve": [rates.tolist(), named],
@@ -140,9 +137,7 @@ def evaluate(
         for method in methods:
             recognizer = bench.enrol(gallery, method)
             answers = bench.answer(recognizer, probes, f"{name}, {method}")
-            ranks = (np.argsort(-answers.scores, axis=1, kind="stable") == answers.truth[:, None]).argmax(
-                axis=1
-            )
+            ranks = (np.argsort(-answers.scores, axis=1, kind="stable") == answers.truth[:, None]).argmax(axis=1)
             rows.append({
                 "protocol": name, "method": method, "enrolled": len(gallery), "probes": len(probes),
                 "rank1": share(answers.right), "named": share(answers.right & (answers.best >= answers.threshold)),
@@ -169,9 +164,7 @@ def evaluate(
         recognizer = bench.enrol(gallery, method)
         for kind, levels in SWEEPS.items():
             damaged = (protocols.build(faces, f"{kind}{level}", occluder, seed).probes for level in levels)
-            subsets = (
-                thin(thin(part.select(name=gallery.people), most_probes), SWEEP_PROBES) for part in damaged
-            )
+            subsets = (thin(thin(part.select(name=gallery.people), most_probes), SWEEP_PROBES) for part in damaged)
             rates = [share(bench.answer(recognizer, subset, f"{kind}, {method}").right) for subset in subsets]
             sweeps[kind]["rank1"][method] = rates  # type: ignore[index]
     return {

@@ -46,10 +46,7 @@ def _standard(faces: Faces, rng: np.random.Generator) -> Split:
 
 def _one_photo(faces: Faces, rng: np.random.Generator) -> Split:
     first = (
-        _rank_within_person(faces, np.argsort(faces.facts.get("angle", np.zeros(len(faces))), kind="stable"))[
-            0
-        ]
-        == 0
+        _rank_within_person(faces, np.argsort(faces.facts.get("angle", np.zeros(len(faces))), kind="stable"))[0] == 0
     )
     return faces[first], faces[~first]
 
@@ -84,9 +81,7 @@ DAMAGES: dict[str, Callable[..., scenarios.Damaged]] = {
     "block": lambda image, amount, rng, occluder: scenarios.block(image, amount / 100, occluder, rng),
     "black": lambda image, amount, rng, _: scenarios.block(image, amount / 100, 0, rng),
     "white": lambda image, amount, rng, _: scenarios.block(image, amount / 100, 255, rng),
-    "smooth": lambda image, amount, rng, _: scenarios.block(
-        image, amount / 100, scenarios.texture(rng, (12,)), rng
-    ),
+    "smooth": lambda image, amount, rng, _: scenarios.block(image, amount / 100, scenarios.texture(rng, (12,)), rng),
     "face": lambda image, amount, rng, other: scenarios.other_face(image, amount / 100, other, rng),
     "adversary": lambda image, amount, _, occluder: scenarios.lower_part(image, amount / 100, occluder),
     "noise": lambda image, amount, rng, _: scenarios.pixel_noise(image, amount / 100, rng),
@@ -102,9 +97,7 @@ _YALE_B = """half block50 block80 block90 black70 white70 smooth70 face30 noise7
 
 
 def _window(faces: Faces, k: int) -> tuple[slice, slice]:
-    x, y, width, height = (
-        faces.facts["box"][k] if "box" in faces.facts else (0, 0, *faces.images[k].shape[1::-1])
-    )
+    x, y, width, height = faces.facts["box"][k] if "box" in faces.facts else (0, 0, *faces.images[k].shape[1::-1])
     return np.s_[max(y, 0) : y + height, max(x, 0) : x + width]
 
 
@@ -129,9 +122,7 @@ def build(faces: Faces, protocol: str, occluder: np.ndarray | None = None, seed:
     occluder = scenarios.texture(seed) if occluder is None else occluder
     gallery, probes = SPLITS[steps.pop(0) if steps[0] in SPLITS else "standard"](faces, rng)
     if not len(gallery) or not len(probes):
-        raise SparsefaceError(
-            f"protocol {protocol} finds nothing to enrol or to test: people need two photos or more"
-        )
+        raise SparsefaceError(f"protocol {protocol} finds nothing to enrol or to test: people need two photos or more")
     masks = []
     for step in steps:
         kind = step.rstrip("0123456789")

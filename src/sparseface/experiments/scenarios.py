@@ -65,9 +65,7 @@ def scarf(image: np.ndarray, seed: Seed = 0) -> Damaged:
     down, across = _coordinates(image)
     weave = texture(seed) / 255
     folds = np.sin(np.linspace(0, 22, 256)[:, None] + 7 * texture(seed, (30,)) / 255)
-    return cover(
-        image, down > 0.58 + 0.25 * (across - 0.5) ** 2, (35 + 60 * weave + 18 * folds).astype(np.uint8)
-    )
+    return cover(image, down > 0.58 + 0.25 * (across - 0.5) ** 2, (35 + 60 * weave + 18 * folds).astype(np.uint8))
 
 
 def sunglasses(image: np.ndarray, seed: Seed = 0, level: float = 0.4) -> Damaged:

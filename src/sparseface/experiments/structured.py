@@ -26,14 +26,10 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "strong": Plan(
-        (96, 128, 160, 192, 256, 320), 160, 100, {128: (1.349, 0.897, 0.116), 160: (1.220, 0.797, 0.060)}
-    ),
+    "strong": Plan((96, 128, 160, 192, 256, 320), 160, 100, {128: (1.349, 0.897, 0.116), 160: (1.220, 0.797, 0.060)}),
     "weak": Plan((48, 64, 80, 96, 128, 160), 64, 100, {64: (0.278, 0.276, 0.023)}),
     "image": Plan((320, 480, 640), 640, 10, {640: (0.9012, 0.4556, 0.1528)}, (640,)),
-    "tree": Plan(
-        (1133, 1700, 2048), 2048, 5, {1700: (0.196, 0.142, 0.105), 2048: (0.21986, 0.167, 0.0375)}, (2048,)
-    ),
+    "tree": Plan((1133, 1700, 2048), 2048, 5, {1700: (0.196, 0.142, 0.105), 2048: (0.21986, 0.167, 0.0375)}, (2048,)),
     "foreground": Plan((600, 750, 900, 1200), 900, 10, {900: (1.252, 0.830, 0.091)}),
 }
 
@@ -61,9 +57,7 @@ def _trial(name: str, task: tuple[int, int]) -> tuple[dict[str, float], dict[str
     for size in (2, 4, 8, 16) if signal.show(x).ndim == 1 else ():
         peak = float(lambda_max(A, y, groups=size))
         found[f"Group Lasso {size}"] = _best_on_path(partial(group_lasso, A, y, groups=size), peak, x)
-    found[FORWARD] = struct_omp(
-        A, y, signal.structure, signal.budget, backward=False, max_features=3 * n // 4
-    ).coef
+    found[FORWARD] = struct_omp(A, y, signal.structure, signal.budget, backward=False, max_features=3 * n // 4).coef
     found[OURS] = struct_omp(A, y, signal.structure).coef
     largest, found[ORACLE] = np.argsort(-abs(x))[:k], np.zeros_like(x)
     found[ORACLE][largest] = np.linalg.lstsq(A[:, largest], y)[0]
@@ -97,9 +91,7 @@ def run(name: str, quick: bool, workers: Workers) -> dict:
             rivals = [method for method in errors if method not in (OURS, FORWARD, ORACLE)]
             best = min(rivals, key=lambda method: errors[method].mean())
             claims += [
-                claim(
-                    f"n={n}: the paper's rule beats the best rival, {best}", errors[best] - errors[FORWARD]
-                ),
+                claim(f"n={n}: the paper's rule beats the best rival, {best}", errors[best] - errors[FORWARD]),
                 claim(f"n={n}: ours, not told the truth, beats {best}", errors[best] - errors[OURS]),
                 claim(f"n={n}: ours beats the paper's rule", errors[FORWARD] - errors[OURS]),
             ]

@@ -36,38 +36,29 @@ class MeanFace:
             matrix[:, 2] += SHIFT_CELLS
             # Turning an image also turns its gradients.
             turned = (
-                (harmonics * np.exp(-1j * np.radians(turn) * np.arange(1, 5)))
-                .astype(np.complex64)
-                .view(np.float32)
+                (harmonics * np.exp(-1j * np.radians(turn) * np.arange(1, 5))).astype(np.complex64).view(np.float32)
             )
             size = width + 2 * SHIFT_CELLS, height + 2 * SHIFT_CELLS
             views.append(
                 np.dstack(
-                    [
-                        cv2.warpAffine(part.copy(), matrix, size, flags=cv2.INTER_CUBIC)
-                        for part in np.dsplit(turned, 2)
-                    ]
+                    [cv2.warpAffine(part.copy(), matrix, size, flags=cv2.INTER_CUBIC) for part in np.dsplit(turned, 2)]
                 )
             )
         unit = np.array([view / (np.linalg.norm(view) + 1e-9) for view in views])
         self._views = np.round(unit * 127 / (abs(unit).max() + 1e-9)).astype(np.int8)
 
     def locate(self, coarse: np.ndarray) -> np.ndarray:
-        scores = whole_products(self._views, coarse[None], SHIFT_CELLS)
+        scores = whole_products(self._views, np.arange(len(self._views)), coarse[None], SHIFT_CELLS)
         turn, zoom, down, right = _peak(scores.reshape(len(TURNS), len(ZOOMS), *scores.shape[1:]))
         shift = COARSE_CELL * (SHIFT_CELLS - np.array([right, down]))
-        return pose(
-            np.interp(turn, range(len(TURNS)), TURNS), np.interp(zoom, range(len(ZOOMS)), ZOOMS), *shift
-        )
+        return pose(np.interp(turn, range(len(TURNS)), TURNS), np.interp(zoom, range(len(ZOOMS)), ZOOMS), *shift)
 
 
 def _tile_moves() -> np.ndarray:
     """(turns, zooms, tiles, 2): how many fine cells down and right each small pose moves each tile."""
     rows, columns = (np.indices(COARSE_GRID).reshape(2, -1) + 0.5) * COARSE_TILE * COARSE_CELL - 0.5
     centres = np.array([columns, rows, np.ones_like(rows)])
-    moves = [
-        [(pose(turn, zoom) @ centres - centres)[1::-1].T for zoom in SMALL_ZOOMS] for turn in SMALL_TURNS
-    ]
+    moves = [[(pose(turn, zoom) @ centres - centres)[1::-1].T for zoom in SMALL_ZOOMS] for turn in SMALL_TURNS]
     return np.round(np.array(moves) / FINE_CELL).astype(np.int64)
 
 
@@ -88,9 +79,7 @@ def _pose_scores(volume: np.ndarray, moves: np.ndarray, slack: int) -> np.ndarra
     for turn in range(moves.shape[0]):
         for zoom in range(moves.shape[1]):
             for tile in range(tiles):
-                start = np.uint64(
-                    (slack + moves[turn, zoom, tile, 0]) * side + slack + moves[turn, zoom, tile, 1]
-                )
+                start = np.uint64((slack + moves[turn, zoom, tile, 0]) * side + slack + moves[turn, zoom, tile, 1])
                 for k in range(np.uint64(span * side)):
                     scores[turn, zoom, k] += bordered[tile, start + k]
     return scores.reshape(moves.shape[0], moves.shape[1], span, side)[..., :span]

@@ -19,9 +19,7 @@ class Atoms:
     """``labels`` numbers each photo's person from 0. Coarse atom ``n + i`` is the mirror image of photo ``i``."""
 
     def __init__(self, photos: Sequence[Photo], labels: np.ndarray) -> None:
-        self.fine, coarse = (
-            np.array(maps) for maps in zip(*(photo.features for photo in photos), strict=True)
-        )
+        self.fine, coarse = (np.array(maps) for maps in zip(*(photo.features for photo in photos), strict=True))
         self.labels, embedded = labels, all(photo.embedding is not None for photo in photos)
         self.embeddings = np.array([photo.embedding for photo in photos]) if embedded else None
         self.coarse, self.coarse_labels = pad(np.concatenate([coarse, mirror(coarse)])), np.tile(labels, 2)
@@ -50,10 +48,8 @@ class Atoms:
             own = np.flatnonzero(same)
             own = _spread(own[own != photo], REFERENCES // 2)
             references = np.concatenate([own, _spread(np.flatnonzero(~same), REFERENCES - len(own))])
-            if len(references):
-                mask = widen(
-                    regions(shape_bits(self.coarse, references, self.coarse[INNER][photo].copy(), 0.65, 1))
-                )
+            if len(references) >= 3:  # fewer cannot say which photo is the odd one
+                mask = widen(regions(shape_bits(self.coarse, references, self.coarse[INNER][photo].copy(), 0.65, 1)))
                 self._occluded[photo], self._occluded[n + photo] = mask, mask[:, ::-1]
             self._examined[photo] = True
         return self._occluded[atoms]

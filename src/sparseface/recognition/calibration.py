@@ -5,8 +5,8 @@ import numpy as np
 PEOPLE = (1, 2, 5, 20, 79)
 # For each number of people, the evidence that scores 2; then the evidence that makes strangers 10 times rarer.
 TABLE = {
-    "gradients": ((0.149, 0.051, 0.043, 0.028, 0.028), 0.022),
-    "embedding": ((0.57, 0.55, 0.57, 0.58, 0.59), 0.08),
+    "gradients": ((0.148, 0.05, 0.041, 0.033, 0.033), 0.021),
+    "embedding": ((0.584, 0.557, 0.571, 0.581, 0.591), 0.081),
 }
 
 

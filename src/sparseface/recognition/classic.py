@@ -49,15 +49,16 @@ def code_with_error(
     """SRC with a connected error term: l1 on the visible pixels, and StructOMP on the residual, in turn."""
     cells = max(shape[0] // CELL, 1), max(shape[1] // CELL, 1)
     structure, mask = grid(cells), np.zeros(shape, bool)
-    for _ in range(6):
+    for step in range(8):
         visible = ~mask.ravel()
         coef = lasso(A[visible], y[visible], fraction * lambda_max(A[visible], y[visible]) or 1).coef
         error = resize(np.square(y - A @ coef).reshape(shape), cells)
         # At most two thirds are covered, so the quietest third tells what a visible cell's error is.
         bits = np.log2(error / (8 * np.quantile(error, 1 / 3) + 1e-6 * np.mean(y**2) + 1e-300) + 1e-6)
-        found = connected_regions(1 + np.clip(1.5 * bits, -3, 3), structure).astype(np.uint8)
-        before, mask = mask, cv2.resize(found, shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
-        if np.array_equal(before, mask):
+        # A first fit spreads the error over the whole face, so two rounds keep only the better half.
+        found = error > np.median(error) if step < 2 else connected_regions(1 + np.clip(1.5 * bits, -3, 3), structure)
+        before, mask = mask, cv2.resize(found.astype(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        if step > 1 and np.array_equal(before, mask):
             break
     return coef, mask
 
@@ -110,6 +111,4 @@ class Classic:
 
 
 def _pixels(faces: list[Face]) -> np.ndarray:
-    return np.column_stack([resize(Framer(face, clean=False)(), SHAPE).ravel() for face in faces]).astype(
-        float
-    )
+    return np.column_stack([resize(Framer(face, clean=False)(), SHAPE).ravel() for face in faces]).astype(float)

@@ -21,10 +21,8 @@ def threshold(far: float) -> float:
 def scores(atoms: Atoms, found: Findings) -> np.ndarray:
     """A score for each person. A stranger reaches ``s`` in under 1 of ``10**s`` probes."""
     order = np.argsort(-merit(atoms, found), kind="stable")
-    values = np.max(
-        [calibration.score(scale, evidence) for scale, evidence in strength(found).items()], axis=0
-    )
-    if np.count_nonzero(found.skin > max(CLEAR, 0.88 * found.skin.max())) > 1:
+    values = np.max([calibration.score(scale, evidence) for scale, evidence in strength(found).items()], axis=0)
+    if np.count_nonzero(found.skin > max(0.9 * CLEAR, 0.83 * found.skin.max())) > 1:
         values = np.minimum(values, 1)  # the probe shows two people's skin, so either name would be a guess
     # Nobody scores above a person of more merit.
     values[order] = np.minimum.accumulate(values[order]) - 1e-3 * np.arange(len(order))
@@ -44,9 +42,7 @@ def merit(atoms: Atoms, found: Findings) -> np.ndarray:
     merits += 80 * trust * found.shape.explained / found.visible
     if found.embedding is not None:
         trust *= _step(found.embedding.similarity.max(), 0.44, 0.05)
-        merits = merits * (1 - 0.7 * trust) + trust * (
-            25 * found.embedding.similarity + 25 * found.embedding.explained
-        )
+        merits = merits * (1 - 0.7 * trust) + trust * (25 * found.embedding.similarity + 25 * found.embedding.explained)
     return merits
 
 
@@ -64,13 +60,15 @@ def strength(found: Findings) -> dict[str, np.ndarray]:
 
     gradients = found.skin - 0.4 * rivals(found.skin, 5)
     if found.shape is not None:
-        gradients += 0.18 * lead(found.shape.explained) - 0.15 * rivals(found.shape.similarity, 5)
+        alike = rivals(found.shape.similarity, 5)
+        gradients += 0.18 * lead(found.shape.explained) - 0.15 * alike
     elif people > 1:  # what those two terms come to for a right answer, and for a wrong one
         gradients -= np.where(found.skin == found.skin.max(), 0.035, 0.12)
     if found.embedding is None:
         return {"gradients": gradients}
     closeness, explained = found.embedding
-    embedded = closeness - 0.1 * rivals(closeness, 5) + 0.1 * lead(explained) + 0.3 * gradients
+    # A probe that is like everyone, in embedding or in shape, must be all the more like the one.
+    embedded = closeness + 0.4 * lead(explained) + 0.6 * gradients - 0.3 * (rivals(closeness, 5) + alike)
     return {"gradients": gradients, "embedding": embedded}
 
 

@@ -29,10 +29,6 @@ def expect(recognizer: Recognizer) -> Expectation:
     if not held:
         return Expectation(0, 0, 0)
     rest = Recognizer().use(photo for k, photo in enumerate(recognizer.photos) if k not in held)
-    scores = np.vstack(
-        list(recognizer.workers.map(Recognizer.scores, batched(recognizer.faces(held), BATCH), rest))
-    )
+    scores = np.vstack(list(recognizer.workers.map(Recognizer.scores, batched(recognizer.faces(held), BATCH), rest)))
     first = np.array(rest.people)[scores.argmax(axis=1)] == [recognizer.photos[k].name for k in held]
-    return Expectation(
-        len(held), int(first.sum()), int((first & (scores.max(axis=1) >= rest.threshold)).sum())
-    )
+    return Expectation(len(held), int(first.sum()), int((first & (scores.max(axis=1) >= rest.threshold)).sum()))

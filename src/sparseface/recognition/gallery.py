@@ -46,18 +46,16 @@ class Gallery:
     def contents(self) -> list[tuple[str, str, str, bool]]:
         """Name, source file, digest and whether it is cropped, for each photo."""
         with self._transaction(check=True) as db:
-            return db.execute(
-                "SELECT name, source, digest, cropped FROM photos ORDER BY name, rowid"
-            ).fetchall()
+            return db.execute("SELECT name, source, digest, cropped FROM photos ORDER BY name, rowid").fetchall()
 
     def photos(self) -> list[Photo]:
         """Every photo with its features. Those missing from the cache are computed, and stored if possible."""
         photos, fresh = [], []
         with self._transaction() as db:
-            query = "SELECT name, source, digest, cropped, version, crc, data FROM photos LEFT JOIN cache USING (digest)"
-            for name, source, digest, cropped, version, crc, data in db.execute(
-                query + " ORDER BY photos.rowid"
-            ):
+            query = (
+                "SELECT name, source, digest, cropped, version, crc, data FROM photos LEFT JOIN cache USING (digest)"
+            )
+            for name, source, digest, cropped, version, crc, data in db.execute(query + " ORDER BY photos.rowid"):
                 size = _COARSE_END + 4 * deep.DIMENSIONS * deep.available()
                 if version == FEATURES_VERSION and len(data) >= size and zlib.crc32(data) == crc:
                     photos.append(Photo(name, source, digest, bool(cropped), *_unpack(data), None))
@@ -85,9 +83,7 @@ class Gallery:
                 db.execute(_CACHE, _pack(photo))
             kept = {photo.digest: photo.name for _, photo in photos if known[photo.digest][0] == photo.name}
             renewed = set(kept.values()) if replace else set()
-            stale = [
-                (digest,) for digest, (name, _) in known.items() if name in renewed and digest not in kept
-            ]
+            stale = [(digest,) for digest, (name, _) in known.items() if name in renewed and digest not in kept]
             db.executemany("DELETE FROM photos WHERE digest = ?", stale)
         if stale:
             self._compact()
@@ -102,16 +98,13 @@ class Gallery:
                     own = [
                         row
                         for row in own
-                        if clean_name(row[1]) == clean_name(photo)
-                        or (len(photo) >= 8 and row[0].startswith(photo))
+                        if clean_name(row[1]) == clean_name(photo) or (len(photo) >= 8 and row[0].startswith(photo))
                     ]
                     if len(own) != 1:
                         raise GalleryError(
                             f"{name} has {len(own)} photos called {photo}; `gallery list --photos` shows their ids"
                         )
-                removed += db.executemany(
-                    "DELETE FROM photos WHERE digest = ?", [row[:1] for row in own]
-                ).rowcount
+                removed += db.executemany("DELETE FROM photos WHERE digest = ?", [row[:1] for row in own]).rowcount
         self._compact()
         return removed
 
@@ -132,9 +125,7 @@ class Gallery:
         return own
 
     def _face(self, db: sqlite3.Connection, digest: str) -> Face:
-        row = db.execute(
-            "SELECT png, cropped, x, y, width, height FROM photos WHERE digest = ?", [digest]
-        ).fetchone()
+        row = db.execute("SELECT png, cropped, x, y, width, height FROM photos WHERE digest = ?", [digest]).fetchone()
         if row is None:
             raise GalleryError(f"a photo has left {self._label} since it was opened; open it again")
         try:
@@ -179,15 +170,11 @@ class Gallery:
             code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
             if code == "SQLITE_NOTADB":
                 raise self._foreign() from error
-            trouble = (
-                "is damaged" if code.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) else "cannot be used"
-            )
+            trouble = "is damaged" if code.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) else "cannot be used"
             raise GalleryError(f"{self._label} {trouble} ({error}); it was not changed") from error
 
     def _admit_file(self, db: sqlite3.Connection, check: bool, create: bool) -> None:
-        owner, version = (
-            db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("application_id", "user_version")
-        )
+        owner, version = (db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("application_id", "user_version"))
         if self.path.stat().st_size == 0:  # new, or its first enrolment was cut short
             if not create:
                 raise GalleryError(f"{self._label} is empty; `sparseface enroll` fills it")
@@ -204,9 +191,7 @@ class Gallery:
             raise GalleryError(f"{self._label} is damaged; it was not changed")
 
     def _foreign(self) -> GalleryError:
-        return GalleryError(
-            f"{self._label} is not a sparseface gallery. The gallery file comes first, then the photos"
-        )
+        return GalleryError(f"{self._label} is not a sparseface gallery. The gallery file comes first, then the photos")
 
 
 _CACHE = "INSERT OR REPLACE INTO cache SELECT digest, ?, ?, ? FROM photos WHERE digest = ? AND cropped = ?"
@@ -227,7 +212,5 @@ def _pack(photo: Photo) -> tuple:
 
 def _unpack(data: bytes) -> tuple[Features, np.ndarray | None]:
     values = np.frombuffer(data, np.int8)
-    features = Features(
-        values[:_FINE_END].reshape(FINE_SHAPE), values[_FINE_END:_COARSE_END].reshape(COARSE_SHAPE)
-    )
+    features = Features(values[:_FINE_END].reshape(FINE_SHAPE), values[_FINE_END:_COARSE_END].reshape(COARSE_SHAPE))
     return features, values[_COARSE_END:].view("<f4") if deep.available() else None

@@ -31,14 +31,10 @@ def _bits(agreement: np.ndarray, boundary: float, spread: float) -> np.ndarray:
     return np.clip((boundary - relative) / spread, -3, 3)  # so that no cell alone makes a region
 
 
-def shape_bits(
-    padded: np.ndarray, which: np.ndarray, coarse: np.ndarray, boundary: float, reach: int
-) -> np.ndarray:
+def shape_bits(padded: np.ndarray, which: np.ndarray, coarse: np.ndarray, boundary: float, reach: int) -> np.ndarray:
     """Evidence that ``coarse`` resembles no three of ``padded[which]``, whose tiles may move by ``reach`` cells."""
     _, places = coarse_correlations(padded, which, coarse[None], reach)
-    tiles = coarse_tiles(padded, which, places, coarse[None]).reshape(
-        *COARSE_GRID, -1, COARSE_TILE, COARSE_TILE, 8
-    )
+    tiles = coarse_tiles(padded, which, places, coarse[None]).reshape(*COARSE_GRID, -1, COARSE_TILE, COARSE_TILE, 8)
     maps = tiles.transpose(2, 0, 3, 1, 4, 5).reshape(-1, *COARSE_SHAPE)
     return _bits(np.sort(_local_cosines(maps[:-1], maps[-1], 1.2), axis=0)[-3:].mean(axis=0), boundary, 0.05)
 
@@ -76,9 +72,7 @@ def brightness_bits(photos: list[np.ndarray], frame: np.ndarray) -> np.ndarray:
     # The offset that suits the best half of the cells, since up to half may be covered.
     ordered, half = np.sort(errors, axis=1), errors.shape[1] // 2
     start = (ordered[:, half:] - ordered[:, :half]).argmin(axis=1)
-    error = (
-        abs(errors - ordered[np.arange(len(photos)), start + half // 2][:, None]).min(axis=0).reshape(CELLS)
-    )
+    error = abs(errors - ordered[np.arange(len(photos)), start + half // 2][:, None]).min(axis=0).reshape(CELLS)
     return np.clip((error - 12 - 2 * np.quantile(error, 0.4)) / 6, -1, 5)
 
 
@@ -100,9 +94,7 @@ def in_pixels(frame: np.ndarray, cells: np.ndarray) -> np.ndarray:
     reach = np.ones((2 * COARSE_CELL - 1,) * 2, np.uint8)
     seeds = 2 * cv2.erode(rough, reach) + 1 - cv2.dilate(rough, reach)
     levels = cv2.cvtColor(cv2.convertScaleAbs(16 * np.sqrt(frame.clip(0))), cv2.COLOR_GRAY2BGR)
-    basins = cv2.watershed(
-        np.pad(levels, ((1, 1), (1, 1), (0, 0)), "edge"), np.pad(seeds.astype(np.int32), 1, "edge")
-    )
+    basins = cv2.watershed(np.pad(levels, ((1, 1), (1, 1), (0, 0)), "edge"), np.pad(seeds.astype(np.int32), 1, "edge"))
     return basins[1:-1, 1:-1] == 2
 
 

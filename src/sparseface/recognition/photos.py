@@ -70,9 +70,7 @@ def prepare(
     return photos
 
 
-def admit(
-    photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment
-) -> Iterator[Photo]:
+def admit(photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment) -> Iterator[Photo]:
     """Those that are new to ``known``, which maps a digest to its name and whether it is cropped.
 
     A photo first enrolled by detection and now as cropped is new: the user is correcting a mistake.
@@ -80,9 +78,7 @@ def admit(
     for label, photo in photos:
         name, cropped = known.get(photo.digest, (photo.name, None))
         if name != photo.name:
-            report.skipped.append(
-                f"{label}: the same photo is enrolled as {name}, so it was not added to {photo.name}"
-            )
+            report.skipped.append(f"{label}: the same photo is enrolled as {name}, so it was not added to {photo.name}")
         elif cropped is None or photo.cropped > cropped:
             known[photo.digest] = name, photo.cropped
             report.added += 1
@@ -91,18 +87,14 @@ def admit(
             report.known += 1
 
 
-def _prepare(
-    _: None, batch: list[tuple[int, tuple[ImageLike, str, bool]]]
-) -> list[tuple[str, Photo | None, str]]:
+def _prepare(_: None, batch: list[tuple[int, tuple[ImageLike, str, bool]]]) -> list[tuple[str, Photo | None, str]]:
     outcomes: list[tuple[str, Photo | None, str]] = []
     for index, (image, name, cropped) in batch:
         label = describe(image) or f"image {index}"
         try:
             pixels = read_image(image).pixels
             if not name:
-                raise UnreadableImageError(
-                    "it is in nobody's sub-folder; move it there, or enrol it with --name"
-                )
+                raise UnreadableImageError("it is in nobody's sub-folder; move it there, or enrol it with --name")
             face, note = (whole(pixels), "") if cropped else _subject(pixels)
             if is_blank(face):
                 raise UnreadableImageError("it is blank")
@@ -120,12 +112,8 @@ def _subject(pixels: np.ndarray) -> tuple[Face, str]:
     if not boxes:
         raise UnreadableImageError("no face found; if the image is a face and nothing else, use --cropped")
     if len(boxes) > 1 and prominence(boxes[0], pixels) < DOMINANCE * prominence(boxes[1], pixels):
-        raise UnreadableImageError(
-            f"it shows {len(boxes)} faces and none is clearly the subject; crop it to one"
-        )
+        raise UnreadableImageError(f"it shows {len(boxes)} faces and none is clearly the subject; crop it to one")
     x, y, width, height = boxes[0]
-    place = (
-        f"{(x + width / 2) / pixels.shape[1]:.0%} across and {(y + height / 2) / pixels.shape[0]:.0%} down"
-    )
+    place = f"{(x + width / 2) / pixels.shape[1]:.0%} across and {(y + height / 2) / pixels.shape[0]:.0%} down"
     note = f"of {len(boxes)} faces, took the one {place}, as the largest and most central" * (len(boxes) > 1)
     return cut(pixels, boxes[0]), note

@@ -57,9 +57,7 @@ class Recognizer:
             raise SparsefaceError("project, patch and views belong to the papers' methods, not to robust")
         if method != "robust" and far is not None:
             raise SparsefaceError(f"only robust has a calibrated false-accept rate, not {method}")
-        self.threshold = (
-            evidence.threshold(0.01 if far is None else far) if method == "robust" else classic.THRESHOLD
-        )
+        self.threshold = evidence.threshold(0.01 if far is None else far) if method == "robust" else classic.THRESHOLD
         self.photos: list[Photo] = []
         self.without: Collection[str] = ()  # steps of ``robust.STEPS`` to leave out, for ablations
         self._gallery: Gallery | None = None
@@ -85,13 +83,9 @@ class Recognizer:
         or for the first ones decides by looking at a few.
         """
         sources = list(_several(images))
-        labels = (
-            [clean_name(names)] * len(sources) if isinstance(names, str) else [clean_name(n) for n in names]
-        )
+        labels = [clean_name(names)] * len(sources) if isinstance(names, str) else [clean_name(n) for n in names]
         if len(labels) != len(sources) or not sources:
-            raise SparsefaceError(
-                f"got {len(sources)} images and {len(labels)} names; give one name for each"
-            )
+            raise SparsefaceError(f"got {len(sources)} images and {len(labels)} names; give one name for each")
         if cropped is None:
             cropped = self._all_cropped() if self.photos else look_cropped(sources[:: -(-len(sources) // 8)])
         report = Enrolment()
@@ -115,9 +109,7 @@ class Recognizer:
     def save(self, gallery: str | os.PathLike) -> None:
         """Add the enrolled photos to a gallery file, which is created if need be."""
         report, faces = Enrolment(), self.faces(range(len(self.photos)))
-        Gallery(gallery).add(
-            [(p.source, p._replace(face=f)) for p, f in zip(self.photos, faces, strict=True)], report
-        )
+        Gallery(gallery).add([(p.source, p._replace(face=f)) for p, f in zip(self.photos, faces, strict=True)], report)
         for message in report.skipped:
             warnings.warn(message, SkippedImageWarning, stacklevel=2)
 
@@ -140,9 +132,7 @@ class Recognizer:
         self._model = self.model  # built once, before any worker needs it
         options = top, self._all_cropped() if cropped is None else cropped, _checked(box)
         tasks = ((batch, *options) for batch in batched(enumerate(_several(images)), BATCH))
-        return (
-            result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results
-        )
+        return (result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results)
 
     def explain(
         self, image: ImageLike, *, top: int = 5, cropped: bool | None = None, box: Box | None = None
@@ -160,20 +150,16 @@ class Recognizer:
         face, place = located[0]
         probe = aligned = Framer(face, clean=False)()
         if isinstance(model, Atoms):
-            findings = robust.examine(model, face, self.without)
+            (findings,) = robust.examine(model, [face], self.without)
             scores = evidence.scores(model, findings)
-            coefficients, mask, rebuilt, aligned = reconstruct(
-                model, face, findings, int(scores.argmax()), self.faces
-            )
+            coefficients, mask, rebuilt, aligned = reconstruct(model, face, findings, int(scores.argmax()), self.faces)
         else:
             ((scores, coefficients, mask),) = model.code([face])
             rebuilt = (model.pixels @ coefficients).reshape(classic.SHAPE)
         weights = abs(coefficients) / (abs(coefficients).sum() or 1)
         heaviest = [k for k in np.argsort(-weights)[:6].tolist() if weights[k] >= 0.01]
         used = [
-            UsedPhoto(
-                self.photos[k].name, self.photos[k].source, float(weights[k]), _bytes(Framer(enrolled)())
-            )
+            UsedPhoto(self.photos[k].name, self.photos[k].source, float(weights[k]), _bytes(Framer(enrolled)()))
             for k, enrolled in zip(heaviest, self.faces(heaviest), strict=True)
         ]
         probe, aligned, mask, rebuilt = (
@@ -188,20 +174,16 @@ class Recognizer:
     def scores(self, faces: Sequence[Face]) -> np.ndarray:
         """(faces, people) scores of faces that have been located already."""
         model = self.model
+        if not faces:
+            return np.zeros((0, len(self.people)))
         if isinstance(model, Atoms):
-            return np.array(
-                [evidence.scores(model, robust.examine(model, face, self.without)) for face in faces]
-            )
-        return np.array([scores for scores, _, _ in model.code(list(faces))] if faces else [])
+            return np.array([evidence.scores(model, found) for found in robust.examine(model, faces, self.without)])
+        return np.array([scores for scores, _, _ in model.code(list(faces))])
 
     def faces(self, which: Iterable[int]) -> list[Face]:
         """The stored faces of ``photos[which]``."""
         photos = [self.photos[k] for k in which]
-        return (
-            self._gallery.faces([p.digest for p in photos])
-            if self._gallery
-            else [p.face for p in photos if p.face]
-        )
+        return self._gallery.faces([p.digest for p in photos]) if self._gallery else [p.face for p in photos if p.face]
 
     def __getstate__(self) -> dict:
         """A cluster's workers need the model alone: no pixels, and no second copy of the features."""
@@ -223,9 +205,7 @@ class Recognizer:
                 if self.method == "robust":
                     self._model = Atoms(self.photos, labels)
                 else:
-                    self._model = classic.Classic(
-                        self.method, self.faces(range(len(labels))), labels, self._views
-                    )
+                    self._model = classic.Classic(self.method, self.faces(range(len(labels))), labels, self._views)
         return self._model
 
     def _identify(self, task: tuple[list[tuple[int, ImageLike]], int, bool, Box | None]) -> list[Result]:
@@ -250,8 +230,7 @@ class Recognizer:
 
     def _verdict(self, result: Result, scores: np.ndarray, top: int) -> Result:
         ranked = [
-            Candidate(self.people[k], round(float(scores[k]), 4))
-            for k in np.argsort(-scores, kind="stable")[:top]
+            Candidate(self.people[k], round(float(scores[k]), 4)) for k in np.argsort(-scores, kind="stable")[:top]
         ]
         named = ranked[0].score >= self.threshold
         return replace(
@@ -279,9 +258,7 @@ def _locate(image: ImageLike, cropped: bool, box: Box | None) -> tuple[list[tupl
     else:
         boxes = [] if cropped else find_faces(pixels)
     faces = [(cut(pixels, b), b) for b in boxes] or [(whole(pixels), (0, 0, width, height))]
-    located = [
-        (face, box or tuple(round(v * reduction) for v in b)) for face, b in faces if not is_blank(face)
-    ]
+    located = [(face, box or tuple(round(v * reduction) for v in b)) for face, b in faces if not is_blank(face)]
     return located, not (boxes or cropped)  # type: ignore[return-value]
 
 

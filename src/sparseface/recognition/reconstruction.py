@@ -34,13 +34,11 @@ def reconstruct(
     """Each photo's coefficient; then, in the frame, the mask, the reconstruction and the aligned probe."""
     framer = Framer(face)
     # Shape can mislead the pose search where only skin is left to go by.
-    in_place = found.upright_skin[person] > max(
-        1.25 * scales.background(found.upright_skin), 0.85 * found.skin[person]
-    )
+    in_place = found.upright_skin[person] > max(1.25 * scales.background(found.upright_skin), 0.85 * found.skin[person])
     by_skin = found.shape is None or bool(in_place and len(atoms.counts) > 1)
     pose = UPRIGHT if by_skin and found.shape is not None else found.pose
     features = extract(framer(pose))
-    skin = scales.texture(atoms, features.fine, np.arange(len(atoms.labels)), mask=False)
+    (skin,) = scales.skin(atoms, features.fine[None], np.arange(len(atoms.labels)), mask=False)
     cells = solid_regions(_disagreement(atoms, framer(pose), features, skin, person, load))
     coefficients = _code(atoms, features, cells, skin, by_skin)
 
@@ -52,9 +50,7 @@ def reconstruct(
     layers = []
     for photo, enrolled in zip(used, load(used), strict=True):
         own_pose = np.linalg.inv(MeanFace(atoms.coarse[INNER][photo]).locate(upright))
-        layers.append(
-            _lay(Framer(enrolled)(), atoms.occluded(np.array([photo]))[0], [inverse, own_pose], probe, ~mask)
-        )
+        layers.append(_lay(Framer(enrolled)(), atoms.occluded(np.array([photo]))[0], [inverse, own_pose], probe, ~mask))
     return (
         coefficients,
         mask,
@@ -78,9 +74,7 @@ def _disagreement(
         return relit_skin_bits(atoms.fine[own[:16]].mean(axis=0), anyone, photos, frame, features.fine)
     references = np.r_[own[:12], own[:12] + len(skin)]
     clean = own[np.argsort(atoms.occluded(own[:12]).sum(axis=(1, 2)), kind="stable")[:4]]
-    bits = shape_bits(
-        atoms.visible_coarse(references), np.arange(len(references)), features.coarse, 0.7, REACH
-    )
+    bits = shape_bits(atoms.visible_coarse(references), np.arange(len(references)), features.coarse, 0.7, REACH)
     return bits / 2 + brightness_bits([Framer(face)() for face in load(clean)], frame)
 
 
@@ -114,9 +108,7 @@ def _code(atoms: Atoms, features: Features, cells: np.ndarray, skin: np.ndarray,
         )
         chosen = chosen[np.argsort(-scales.shape(atoms, probe, chosen)[1])[: scales.CODED]]
         maps, which = atoms.visible_coarse(chosen), np.arange(len(chosen))
-        views = coarse_tiles(
-            maps, which, coarse_correlations(maps, which, probe[None], REACH)[1], probe[None]
-        )
+        views = coarse_tiles(maps, which, coarse_correlations(maps, which, probe[None], REACH)[1], probe[None])
     return np.bincount(chosen % n, np.maximum(jobs_from_gram(views @ views.mT, LAMBDA).mean(axis=1), 0), n)
 
 

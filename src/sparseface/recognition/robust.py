@@ -1,6 +1,6 @@
 """The default method: look at the skin, and if that settles nothing, at pose, shape and the embedding."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +10,13 @@ from sparseface.recognition.alignment import refine
 from sparseface.recognition.atoms import Atoms
 from sparseface.vision import deep
 from sparseface.vision.faces import UPRIGHT, Face, Framer
-from sparseface.vision.features import extract
+from sparseface.vision.features import Features, extract
 from sparseface.vision.matching import REACH
 
 STEPS = ("skin", "shape", "despeckle", "cap", "mask", "search", "nudge", "elastic", "jobs", "embedding")
 """What an ablation can leave out."""
 
-CLEAR, CLEAR_RATIO = 0.16, 1.6  # shared skin, and its ratio to the runners-up's, that end the search
+CLEAR = 0.16  # more shared skin than strangers have
 
 
 @dataclass
@@ -33,15 +33,27 @@ class Findings:
     embedding: scales.Coded | None = None
 
 
-def examine(atoms: Atoms, face: Face, without: Collection[str] = ()) -> Findings:
-    framer, n = Framer(face, "despeckle" not in without), len(atoms.labels)
-    upright, mask = extract(framer()), "mask" not in without
+def examine(atoms: Atoms, faces: Sequence[Face], without: Collection[str] = ()) -> list[Findings]:
+    framers = [Framer(face, "despeckle" not in without) for face in faces]
+    features = [extract(framer()) for framer in framers]
+    skins = _skin(atoms, np.array([each.fine for each in features]), np.arange(len(atoms.labels)), without)
+    return [_pursue(atoms, *probe, without) for probe in zip(faces, framers, features, skins, strict=True)]
 
-    def skin_of(fine: np.ndarray, photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        by_photo = scales.texture(atoms, fine, photos, "cap" not in without, mask) * ("skin" not in without)
-        return by_photo, scales.best_of_person(atoms, atoms.labels, by_photo)
 
-    by_photo, skin = skin_of(upright.fine, np.arange(n))
+def _skin(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, without: Collection[str]) -> np.ndarray:
+    return scales.skin(atoms, fine, photos, "cap" not in without, "mask" not in without) * ("skin" not in without)
+
+
+def _pursue(
+    atoms: Atoms,
+    face: Face,
+    framer: Framer,
+    upright: Features,
+    by_photo: np.ndarray,
+    without: Collection[str],
+) -> Findings:
+    """Go on from the skin that the probe shares with each photo as it stands."""
+    n, skin = len(by_photo), scales.best_of_person(atoms, atoms.labels, by_photo)
     found = Findings(skin, skin, UPRIGHT)
     if is_clear(skin):
         return found
@@ -54,7 +66,12 @@ def examine(atoms: Atoms, face: Face, without: Collection[str] = ()) -> Findings
             found.pose, coarse, outline = located, moved.coarse, better
     shortlist = scales.leaders(np.argsort(-outline), atoms.coarse_labels, scales.PER_PERSON, scales.SHORTLIST)
     shape, weights = scales.shape(
-        atoms, coarse, shortlist, REACH * ("elastic" not in without), mask, "jobs" not in without
+        atoms,
+        coarse,
+        shortlist,
+        REACH * ("elastic" not in without),
+        "mask" not in without,
+        "jobs" not in without,
     )
 
     if "nudge" not in without:
@@ -62,7 +79,8 @@ def examine(atoms: Atoms, face: Face, without: Collection[str] = ()) -> Findings
         photos = np.union1d(by_skin[:32], by_shape[:64])
 
         def settles(pose: np.ndarray) -> bool:
-            found.skin = np.maximum(found.skin, skin_of(extract(framer(pose)).fine, photos)[1])
+            (shared,) = _skin(atoms, extract(framer(pose)).fine[None], photos, without)
+            found.skin = np.maximum(found.skin, scales.best_of_person(atoms, atoms.labels, shared))
             found.pose = pose if is_clear(found.skin) else found.pose
             return found.pose is pose
 
@@ -89,4 +107,6 @@ def _in_shadow(frame: np.ndarray) -> bool:
 
 
 def is_clear(skin: np.ndarray) -> bool:
-    return bool(skin.max() > max(CLEAR, CLEAR_RATIO * scales.background(skin)))
+    usual = scales.background(skin)
+    # Five runners-up tell the usual level well enough to trust a covered face's lower value.
+    return bool(skin.max() > max(CLEAR, 1.6 * usual) or (len(skin) > 5 and skin.max() > max(0.14, 1.9 * usual)))

@@ -33,7 +33,7 @@ class Coded(NamedTuple):
 @kernel
 def leaders(order: np.ndarray, labels: np.ndarray, per_person: int, count: int) -> np.ndarray:
     """The first ``count`` of ``order``, with at most ``per_person`` of one label."""
-    taken, out, size = np.zeros(len(labels), np.int64), np.empty(count, np.int64), 0
+    taken, out, size = np.zeros(labels.max() + 1, np.int64), np.empty(count, np.int64), 0
     for item in order:
         if size < count and taken[labels[item]] < per_person:
             taken[labels[item]] += 1
@@ -66,42 +66,40 @@ def _pooled(correlations: np.ndarray, loudest: float) -> np.ndarray:
     for k in range(count):
         for row in range(FINE_GRID[0]):
             for column in range(FINE_GRID[1]):
-                bordered[(row + 1) * width + column] = correlations[k, row * FINE_GRID[1] + column]
+                bordered[(row + 1) * width + column] = min(
+                    correlations[k, row * FINE_GRID[1] + column], np.float32(1.6 * loudest)
+                )
         total = np.float32(0)
         for at in range(FINE_GRID[0] * width):
-            around = (
-                bordered[at] + bordered[at + width - 1] + bordered[at + width + 1] + bordered[at + 2 * width]
-            )
-            total += (
-                min(max(own * bordered[at + width] + side * around, np.float32(0)), real[at + width]) ** 2
-            )
+            around = bordered[at] + bordered[at + width - 1] + bordered[at + width + 1] + bordered[at + 2 * width]
+            total += min(max(own * bordered[at + width] + side * around, np.float32(0)), real[at + width]) ** 2
         out[k] = np.sqrt(total / tiles)
     return out
 
 
-def texture(
-    atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True, mask: bool = True
-) -> np.ndarray:
-    """How much skin each enrolled photo shares with the probe: 0 for those not among ``photos``."""
-    loudest, shared = LOUDEST if cap else 1.0, np.zeros(len(atoms.labels), np.float32)
-    correlations = fine_correlations(atoms.fine, photos, fine[None])
-    shared[photos] = _pooled(correlations, loudest)
-    if mask:  # masking lowers a value, so only the leaders need it
-        top = leaders(photos[np.argsort(-shared[photos])], atoms.labels, 4, 20)
-        hidden = atoms.occluded(top)
-        hidden = hidden[:, ::2, ::2] | hidden[:, 1::2, 1::2]
-        visible = _pooled(
-            fine_correlations(atoms.fine, top, fine[None]) * ~hidden.reshape(len(top), -1), loudest
-        )
-        shared[np.isin(atoms.labels, atoms.labels[top], kind="table")] = 0
-        shared[top] = visible
+def skin(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True, mask: bool = True) -> np.ndarray:
+    """(probes, enrolled photos): how much skin they share, for a stack of ``fine`` maps. 0 outside ``photos``."""
+    loudest, shared = LOUDEST if cap else 1.0, np.zeros((len(fine), len(atoms.labels)), np.float32)
+    labels = atoms.labels[photos]
+    for row, correlations in zip(shared, fine_correlations(atoms.fine, photos, fine), strict=True):
+        values = _pooled(correlations, loudest)
+        if mask:  # masking lowers a value, so only the leaders need it; their other photos then drop out
+            top = leaders(np.argsort(-values), labels, 4, 20)
+            hidden = atoms.occluded(photos[top])
+            hidden = (hidden[:, ::2, ::2] | hidden[:, 1::2, 1::2]).reshape(len(top), -1)
+            values *= np.bincount(labels[top], minlength=len(atoms.counts))[labels] == 0
+            values[top] = _pooled(correlations[top] * ~hidden, loudest)
+        row[photos] = values
     return shared
 
 
 def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
-    """Each coarse atom's best correlation with the probe as a whole: cheap, and enough for a shortlist."""
-    products = whole_products(atoms.coarse, coarse[None], 1).reshape(len(atoms.coarse), -1).max(axis=1)
-    return products / atoms.coarse_norms / (np.linalg.norm(coarse.astype(np.float32)) + 1)
+    """Each coarse atom's correlation with the probe as a whole: cheap, and enough for a shortlist."""
+    norms = atoms.coarse_norms * (np.linalg.norm(coarse.astype(np.float32)) + 1)
+    values = whole_products(atoms.coarse, np.arange(len(norms)), coarse[None], 0).ravel() / norms
+    near = np.argsort(-values)[: 3 * SHORTLIST]
+    values[near] = whole_products(atoms.coarse, near, coarse[None], 1).max(axis=(1, 2)) / norms[near]
+    return values
 
 
 def shape(
@@ -116,15 +114,11 @@ def shape(
     maps = atoms.visible_coarse(shortlist) if mask else atoms.coarse[shortlist]
     labels = atoms.coarse_labels[shortlist]
     correlations, places = coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach)
-    coded = np.argsort(-np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1))[
-        :CODED
-    ]
+    coded = np.argsort(-np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1))[:CODED]
     weights = np.zeros(len(shortlist))
     weights[coded] = _explained(coarse_tiles(maps, coded, places[coded], coarse[None]))
     similarity = best_of_person(atoms, labels, correlations).sum(axis=1) / COARSE_TILES
-    return Coded(
-        similarity, np.bincount(labels, weights, len(atoms.counts)) if jobs else 3 * similarity
-    ), weights
+    return Coded(similarity, np.bincount(labels, weights, len(atoms.counts)) if jobs else 3 * similarity), weights
 
 
 def embedding(atoms: Atoms, probe: np.ndarray) -> Coded:
@@ -132,9 +126,7 @@ def embedding(atoms: Atoms, probe: np.ndarray) -> Coded:
     assert atoms.embeddings is not None
     distances = np.linalg.norm(atoms.embeddings - probe, axis=1)
     coded = leaders(np.argsort(distances), atoms.labels, PER_PERSON, CODED)
-    view = np.vstack([atoms.embeddings[coded], probe]) - atoms.embeddings.mean(axis=0) * (
-        1 - 1 / len(atoms.counts)
-    )
+    view = np.vstack([atoms.embeddings[coded], probe]) - atoms.embeddings.mean(axis=0) * (1 - 1 / len(atoms.counts))
     explained = _explained((view / (np.linalg.norm(view, axis=1, keepdims=True) + 1e-9))[None])
     # The mean of a person's photos is closer to each new photo than any one of them, and no closer to strangers.
     sums = np.zeros((len(atoms.counts), len(probe)), np.float32)

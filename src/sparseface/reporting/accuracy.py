@@ -63,9 +63,7 @@ def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
             "## Worst mistakes",
             f"The wrong first choices of {data['rows'][0]['method']} with the highest scores.",
         )
-        _draw_mistakes(
-            data["mistakes"], page.figure("mistakes", "Probes, the true person and the person chosen")
-        )
+        _draw_mistakes(data["mistakes"], page.figure("mistakes", "Probes, the true person and the person chosen"))
     page.save(data)
     return page.save_html()
 
@@ -74,14 +72,12 @@ def _draw_curves(data: dict, path: Path) -> None:
     with figure(path, 9, 6.4) as canvas:
         (cmc, strangers), sweeps = canvas.subplots(2, 2)
         first = data["rows"][0]["method"]
-        hardest = min(
-            (row for row in data["rows"] if row["method"] == first), key=lambda row: row["rank1"][0]
-        )["protocol"]
+        hardest = min((row for row in data["rows"] if row["method"] == first), key=lambda row: row["rank1"][0])[
+            "protocol"
+        ]
         for row in (row for row in data["rows"] if row["protocol"] == hardest):
             label, colour = METHODS[row["method"]]
-            cmc.plot(
-                np.arange(len(row["cmc"])) + 1, 100 * np.array(row["cmc"]), "o-", color=colour, label=label
-            )
+            cmc.plot(np.arange(len(row["cmc"])) + 1, 100 * np.array(row["cmc"]), "o-", color=colour, label=label)
         cmc.set(
             title=f"CMC on the hardest protocol, {hardest}",
             xlabel="rank",

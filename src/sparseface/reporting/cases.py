@@ -76,9 +76,7 @@ def add_study(page: Page, data: dict) -> None:
     )
     columns = min(2, len(data["studies"]))
     rows = -(-len(data["studies"]) // columns)
-    with figure(
-        page.figure("lambda", "Share on the right person against lambda"), 8.5, 0.5 + 2.8 * rows
-    ) as canvas:
+    with figure(page.figure("lambda", "Share on the right person against lambda"), 8.5, 0.5 + 2.8 * rows) as canvas:
         for k, study in enumerate(data["studies"]):
             axes = canvas.add_subplot(rows, columns, k + 1)
             for method, path in study["path"].items():
@@ -123,6 +121,4 @@ def _add_pair(page: Page, data: dict) -> None:
                 bars.tick_params(labelsize=7)
             grid[0, 0].set_ylabel(f"{setting} lambda" * (len(settings) > 1))
             grid[1, 0].set_ylabel("coefficients")
-        panels[-1].supxlabel(
-            "blue: the right person     grey: the other person     red: the adversary", fontsize=9
-        )
+        panels[-1].supxlabel("blue: the right person     grey: the other person     red: the adversary", fontsize=9)

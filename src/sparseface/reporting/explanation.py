@@ -18,9 +18,7 @@ def _stages(axes: Sequence[Any], why: Explanation, titled: bool = True) -> None:
     tinted = np.dstack([why.probe] * 3)
     tinted[why.mask] = 0.5 * tinted[why.mask] + 0.5 * np.array([235, 94, 0])
     titles = "Probe", "Aligned", "Occlusion", "Reconstruction"
-    for ax, image, title in zip(
-        axes, (why.probe, why.aligned, tinted, why.reconstruction), titles, strict=False
-    ):
+    for ax, image, title in zip(axes, (why.probe, why.aligned, tinted, why.reconstruction), titles, strict=False):
         show(ax, image, title * titled)
 
 
@@ -29,9 +27,7 @@ def _candidates(axes: Any, why: Explanation) -> None:
     scores = np.array([candidate.score for candidate in why.candidates])
     rows, left = np.arange(len(scores)), min(scores.min(), 0) - 0.1 * why.threshold
     axes.hlines(rows, left, scores, color="#ccc")
-    axes.scatter(
-        scores, rows, s=45, c=[GREEN if c.name == why.name else GREY for c in why.candidates], zorder=3
-    )
+    axes.scatter(scores, rows, s=45, c=[GREEN if c.name == why.name else GREY for c in why.candidates], zorder=3)
     axes.axvline(why.threshold, color=RED, linestyle="--", linewidth=1)
     axes.set_yticks(rows, [shorten(candidate.name) for candidate in why.candidates])
     axes.set(ylim=(len(rows) - 0.4, -0.6))

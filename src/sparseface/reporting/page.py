@@ -56,9 +56,7 @@ class Page:
     def save(self, data: Any = None) -> Path:
         """Write the Markdown, and the data as JSON without its pictures."""
         if data is not None:
-            (self.folder / f"{self.name}.json").write_text(
-                json.dumps(_plain(data), ensure_ascii=False) + "\n", "utf-8"
-            )
+            (self.folder / f"{self.name}.json").write_text(json.dumps(_plain(data), ensure_ascii=False) + "\n", "utf-8")
         path = self.folder / f"{self.name}.md"
         path.write_text("\n\n".join(self._parts) + "\n", "utf-8")
         return path
@@ -72,9 +70,7 @@ class Page:
             image.attrs["src"] = "data:image/png;base64," + base64.b64encode(content).decode()
         body, path = markdown.renderer.render(tokens, markdown.options, {}), self.folder / f"{self.name}.html"
         head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(self.title)}</title>'
-        path.write_text(
-            f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style>\n{body}</html>\n', "utf-8"
-        )
+        path.write_text(f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style>\n{body}</html>\n', "utf-8")
         return path
 
 

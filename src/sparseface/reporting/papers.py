@@ -42,9 +42,7 @@ _SIGNALS = {
 def write_experiment(name: str, data: dict, folder: str | os.PathLike, quick: bool) -> Path:
     page = Page(folder, name, TITLES[name])
     page.text(
-        "**A quick run: too few trials to judge a claim.**" * quick
-        + " " * quick
-        + "Brackets give 95% intervals."
+        "**A quick run: too few trials to judge a claim.**" * quick + " " * quick + "Brackets give 95% intervals."
     )
     writers = {"figure2": _figure2, "table2": _table2, "table3": _table3, "table4": _table4}
     writers.get(name, cases.add_study if name.startswith("case") else _structured)(page, data)
@@ -64,22 +62,16 @@ def write_index(folder: str | os.PathLike, sources: list[str]) -> Path:
     page = Page(folder, "index", "The papers' experiments")
     if sources:
         page.text(f"Written by `sparseface reproduce`. The face experiments ran on {' and '.join(sources)}.")
-        page.text(
-            "The paper's ran on AR, so its figures for them are not ours to match." * ("AR" not in sources)
-        )
+        page.text("The paper's ran on AR, so its figures for them are not ours to match." * ("AR" not in sources))
     lines = []
     for name, title in TITLES.items():
         if (path := page.folder / f"{name}.json").exists():
-            verdicts = Counter(
-                claim["verdict"] for claim in json.loads(path.read_text("utf-8")).get("claims", [])
-            )
+            verdicts = Counter(claim["verdict"] for claim in json.loads(path.read_text("utf-8")).get("claims", []))
             lines.append(
                 f"| [{title}]({name}.md) | {verdicts['holds']} | {verdicts['not shown']} | {verdicts['does not hold']} |"
             )
     page.text(
-        "\n".join(
-            ["| Experiment | Claims that hold | Not shown | That do not hold |", "|---|---|---|---|", *lines]
-        )
+        "\n".join(["| Experiment | Claims that hold | Not shown | That do not hold |", "|---|---|---|---|", *lines])
     )
     page.text(*(CREDITS.get(source, "") for source in sources))
     return page.save()
@@ -126,13 +118,9 @@ def _figure2(page: Page, data: dict) -> None:
             )
         canvas.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=7)
     with figure(page.figure("phase", "Recovered SNR over L/m and m"), 9, 2.9) as canvas:
-        grids = {
-            m: np.array([p["curves"][m][-1] for p in data["panels"]])[..., 0] for m in ("jobs", "bagging")
-        }
+        grids = {m: np.array([p["curves"][m][-1] for p in data["panels"]])[..., 0] for m in ("jobs", "bagging")}
         for axes, (method, grid) in zip(canvas.subplots(1, 2), grids.items(), strict=True):
-            image = axes.imshow(
-                grid, origin="lower", aspect="auto", vmin=0, vmax=np.max(list(grids.values()))
-            )
+            image = axes.imshow(grid, origin="lower", aspect="auto", vmin=0, vmax=np.max(list(grids.values())))
             axes.plot(
                 grid.argmax(axis=1),
                 range(len(grid)),
@@ -209,9 +197,7 @@ def _structured(page: Page, data: dict) -> None:
     )
 
     def cell(row: dict, method: str) -> str:
-        paper = (
-            f"; paper {row['paper'][method]}{' (one run)' * row['single']}" if method in row["paper"] else ""
-        )
+        paper = f"; paper {row['paper'][method]}{' (one run)' * row['single']}" if method in row["paper"] else ""
         return interval(row["errors"][method], 3) + paper
 
     methods = list(rows[0]["errors"])
@@ -242,11 +228,7 @@ def _structured(page: Page, data: dict) -> None:
         values = [row["errors"][method][0] for row in rows for method in methods]
         log_axis(
             axes.yaxis,
-            [
-                t
-                for t in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1)
-                if min(values) / 1.5 < t < max(values) * 1.5
-            ],
+            [t for t in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1) if min(values) / 1.5 < t < max(values) * 1.5],
         )
         axes.set(xlabel="measurements per non-zero, n/k", ylabel="relative error")
         canvas.legend(loc="outside right upper")
@@ -254,15 +236,9 @@ def _structured(page: Page, data: dict) -> None:
     flat, shown = pictures["Truth"].ndim == 1, [method for method in pictures if method != ORACLE]
     with figure(page.figure("example", "One trial"), 10, 5.6 if flat else 2.7) as canvas:
         canvas.suptitle(f"The first trial at n = {data['example']['n']}")
-        grid = (
-            canvas.subplots(3, 3, sharex=True, sharey=True).ravel()
-            if flat
-            else canvas.subplots(1, len(shown))
-        )
+        grid = canvas.subplots(3, 3, sharex=True, sharey=True).ravel() if flat else canvas.subplots(1, len(shown))
         for axes, method in zip(grid, shown, strict=True):
-            title = method + (
-                f"{': ' if flat else chr(10)}error {errors[method]:.3f}" if method in errors else ""
-            )
+            title = method + (f"{': ' if flat else chr(10)}error {errors[method]:.3f}" if method in errors else "")
             if flat:
                 axes.plot(pictures[method], linewidth=0.7, color=colours.get(method, "#555"))
                 axes.set_title(title)

@@ -148,9 +148,7 @@ def lambda_max(
     if samples is None:  # one matrix product serves the whole batch
         squares = np.square(signals @ atoms.exact)
     else:
-        squares = np.array(
-            [squared_correlations(atoms.exact, views, signal, bool(joint)) for signal in signals]
-        )
+        squares = np.array([squared_correlations(atoms.exact, views, signal, bool(joint)) for signal in signals])
     if labels.max() + 1 < len(labels):
         squares = np.array([np.bincount(labels, row) for row in squares])
     return np.sqrt(squares.max(axis=1)).reshape(np.shape(y)[1:])[()]
@@ -250,7 +248,5 @@ def _report(coef: np.ndarray, codes: np.ndarray, evidence: ArrayLike, tol: float
             stacklevel=4,
         )
     if single:
-        return Solution(
-            coef[0], codes[0].T, float(objective[0]), float(gap[0]), bool(converged[0]), int(steps[0])
-        )
+        return Solution(coef[0], codes[0].T, float(objective[0]), float(gap[0]), bool(converged[0]), int(steps[0]))
     return Solution(coef.T, codes.T, objective, gap, converged, steps.astype(int))

@@ -18,12 +18,8 @@ def patches(shape: tuple[int, int], size: int | tuple[int, int], K: int, seed: S
     """``K`` patches at random places in an image of ``shape`` (height, width)."""
     height, width = np.broadcast_to(size, 2)
     if not (1 <= height <= shape[0] and 1 <= width <= shape[1] and K >= 1):
-        raise SparsefaceError(
-            f"cannot take {K} patches of {height}x{width} from {shape[0]}x{shape[1]} pixels"
-        )
-    tops, lefts = (
-        np.random.default_rng(seed).integers([shape[0] - height + 1, shape[1] - width + 1], size=(K, 2)).T
-    )
+        raise SparsefaceError(f"cannot take {K} patches of {height}x{width} from {shape[0]}x{shape[1]} pixels")
+    tops, lefts = np.random.default_rng(seed).integers([shape[0] - height + 1, shape[1] - width + 1], size=(K, 2)).T
     return _windows(shape, tops, lefts, height, width)
 
 
@@ -37,8 +33,6 @@ def tiles(shape: tuple[int, int], grid: tuple[int, int]) -> np.ndarray:
     return _windows(shape, tops.repeat(grid[1]), np.tile(lefts, grid[0]), height, width)
 
 
-def _windows(
-    shape: tuple[int, int], tops: np.ndarray, lefts: np.ndarray, height: int, width: int
-) -> np.ndarray:
+def _windows(shape: tuple[int, int], tops: np.ndarray, lefts: np.ndarray, height: int, width: int) -> np.ndarray:
     offsets = (np.arange(height)[:, None] * shape[1] + np.arange(width)).ravel()
     return (tops * shape[1] + lefts)[:, None] + offsets

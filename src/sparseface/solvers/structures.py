@@ -28,9 +28,7 @@ def line(p: int, costs: ArrayLike = 1.0) -> Structure:
 def grid(shape: tuple[int, int], costs: ArrayLike = 1.0) -> Structure:
     """4-connected regions of an image that is flattened row by row."""
     index = np.arange(shape[0] * shape[1]).reshape(shape)
-    edges = np.c_[
-        np.array([index[:, :-1].ravel(), index[:, 1:].ravel()]), [index[:-1].ravel(), index[1:].ravel()]
-    ]
+    edges = np.c_[np.array([index[:, :-1].ravel(), index[:, 1:].ravel()]), [index[:-1].ravel(), index[1:].ravel()]]
     return _connected(index.size, edges, costs)
 
 

@@ -18,9 +18,7 @@ _per_thread = threading.local()  # dlib's objects keep scratch space
 
 @cache
 def available() -> bool:
-    return os.environ.get("SPARSEFACE_DEEP") != "0" and all(
-        map(find_spec, ("dlib", "face_recognition_models"))
-    )
+    return os.environ.get("SPARSEFACE_DEEP") != "0" and all(map(find_spec, ("dlib", "face_recognition_models")))
 
 
 def _model(name: str) -> Any:
@@ -47,9 +45,7 @@ def _landmarks(pixels: np.ndarray, square: np.ndarray) -> tuple[Any, np.ndarray]
     import dlib
 
     x, y, side = square
-    shape = _model("landmarks")(
-        pixels, dlib.rectangle(*(round(c + s * side / 2) for s in (-1, 1) for c in (x, y)))
-    )
+    shape = _model("landmarks")(pixels, dlib.rectangle(*(round(c + s * side / 2) for s in (-1, 1) for c in (x, y))))
     points = np.array([(point.x, point.y) for point in shape.parts()], float)
     eyes, nose = points[:4].mean(axis=0), points[4]
     side = 4.95 * np.sqrt(points.var(axis=0).sum())

@@ -29,9 +29,12 @@ def _cascade_squares(image: np.ndarray) -> list[np.ndarray]:
     side = min(image.shape)
     if side < SMALLEST_FACE:
         return []
-    found = _cascade().detect_multi_scale(
-        image, 1.1, 1, (SMALLEST_FACE,) * 2, (side, side), min_neighbor_number=4
-    )
+    # Small windows are many, and so are their false alarms: they need more overlapping hits than large ones.
+    found = [
+        face
+        for least, hits in ((SMALLEST_FACE, 9), (max(SMALLEST_FACE, side // 4), 3))
+        for face in _cascade().detect_multi_scale(image, 1.1, 1, (least, least), (side, side), min_neighbor_number=hits)
+    ]
     return [np.array([f["c"] + f["width"] / 2, f["r"] + f["width"] / 2, f["width"]]) for f in found]
 
 
@@ -41,9 +44,7 @@ def find_faces(pixels: np.ndarray) -> list[Box]:
     # dlib's detector needs faces 80 pixels wide, so it gets a larger copy; the cascade has the last word.
     for detector, zoom in [(deep.find_squares, 2)] * deep.available() + [(_cascade_squares, 1)]:
         factor = zoom * min(1, SEARCH_SIDE / max(height, width))
-        if squares := detector(
-            resize(grey(pixels), (max(1, round(factor * height)), max(1, round(factor * width))))
-        ):
+        if squares := detector(resize(grey(pixels), (max(1, round(factor * height)), max(1, round(factor * width))))):
             break
     kept: list[np.ndarray] = []
     for square in sorted(squares, key=lambda square: -square[2]):
@@ -58,9 +59,7 @@ def find_faces(pixels: np.ndarray) -> list[Box]:
 
 def prominence(box: Box, pixels: np.ndarray) -> float:
     """The box's area, discounted towards the edges: the subject of a portrait is large and central."""
-    off_centre = np.hypot(
-        (box[0] + box[2] / 2) / pixels.shape[1] - 0.5, (box[1] + box[3] / 2) / pixels.shape[0] - 0.5
-    )
+    off_centre = np.hypot((box[0] + box[2] / 2) / pixels.shape[1] - 0.5, (box[1] + box[3] / 2) / pixels.shape[0] - 0.5)
     return float(box[2] * box[3] * np.exp(-((off_centre / 0.35) ** 2)))
 
 
@@ -71,7 +70,5 @@ def look_cropped(images: Sequence[ImageLike]) -> bool:
         with suppress(UnreadableImageError):
             pixels = read_image(image).pixels
             height, width = pixels.shape[:2]
-            votes.append(
-                0.6 < width / height < 1.1 and all(box[2] > 0.6 * width for box in find_faces(pixels)[:1])
-            )
+            votes.append(0.6 < width / height < 1.1 and all(box[2] > 0.6 * width for box in find_faces(pixels)[:1]))
     return 2 * sum(votes) > len(votes)

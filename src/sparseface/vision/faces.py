@@ -45,9 +45,7 @@ def is_blank(face: Face) -> bool:
 def pose(degrees: float = 0, zoom: float = 1, right: float = 0, down: float = 0) -> np.ndarray:
     """The 3x3 map from the frame to where its pixels lie in a face that is so turned, zoomed and shifted."""
     matrix = np.eye(3)
-    matrix[:2] = cv2.getRotationMatrix2D(
-        ((FRAME[1] - 1) / 2, (FRAME[0] - 1) / 2), float(degrees), float(zoom)
-    )
+    matrix[:2] = cv2.getRotationMatrix2D(((FRAME[1] - 1) / 2, (FRAME[0] - 1) / 2), float(degrees), float(zoom))
     matrix[:2, 2] += right, down
     return matrix
 
@@ -60,9 +58,7 @@ def placement(box: Box) -> np.ndarray:
 
 def warp(pixels: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...] = FRAME) -> np.ndarray:
     """Sample ``pixels`` at ``matrix`` times each output position. Outside is black, which yields no features."""
-    return cv2.warpAffine(
-        pixels, matrix[:2], (shape[1], shape[0]), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    )
+    return cv2.warpAffine(pixels, matrix[:2], (shape[1], shape[0]), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
 
 
 class Framer:

@@ -99,9 +99,7 @@ def _in_zip(path: Path) -> Iterator[File]:
     except zipfile.BadZipFile as error:
         raise SparsefaceError(f"{path} is not a readable zip: {error}") from error
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-        raise SparsefaceError(
-            f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB; unpack it first"
-        )
+        raise SparsefaceError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB; unpack it first")
     places = {m.filename: tuple(re.split(r"[/\\]", m.filename)) for m in members if not m.is_dir()}
     kept = [name for name, place in places.items() if not any(map(_hidden, place))]
     return (File(path, name, places[name]) for name in sorted(kept, key=natural_order))

@@ -46,9 +46,7 @@ def read_image(source: ImageLike) -> Picture:
     if isinstance(source, np.ndarray):
         return _from_array(source)
     if not isinstance(source, str | os.PathLike | File | Image.Image):
-        raise UnreadableImageError(
-            f"expected a path, a Pillow image or an array, not {type(source).__name__}"
-        )
+        raise UnreadableImageError(f"expected a path, a Pillow image or an array, not {type(source).__name__}")
     file = File(Path(source)) if isinstance(source, str | os.PathLike) else source
     try:
         if isinstance(file, Image.Image):
@@ -57,9 +55,7 @@ def read_image(source: ImageLike) -> Picture:
         with file.open() as stream, Image.open(stream) as image:
             _check_size(*image.size)
             side = max(image.size)
-            image.draft(
-                None, tuple(max(1, min(length, length * WORKING_SIDE // side)) for length in image.size)
-            )
+            image.draft(None, tuple(max(1, min(length, length * WORKING_SIDE // side)) for length in image.size))
             return _from_pillow(image, side)
     except UnidentifiedImageError as error:
         assert isinstance(file, File)
@@ -109,9 +105,7 @@ def _from_pillow(image: Image.Image, original_side: int) -> Picture:
 
 def _from_array(array: np.ndarray) -> Picture:
     if array.dtype.kind not in "buif" or array.ndim not in (2, 3) or array.shape[2:] > (4,) or not array.size:
-        raise UnreadableImageError(
-            f"expected (height, width) or (height, width, 3) pixels, not {array.shape}"
-        )
+        raise UnreadableImageError(f"expected (height, width) or (height, width, 3) pixels, not {array.shape}")
     _check_size(array.shape[1], array.shape[0])
     if array.ndim == 3:
         array = array[..., :3] if array.shape[2] >= 3 else array[..., 0]

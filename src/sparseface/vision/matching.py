@@ -35,9 +35,7 @@ def _product(_: Any, a: Any, at: Any, b: Any, bt: Any, rows: Any) -> Any:
             index = [*cgutils.unpack_tuple(builder, args[k + 1]), context.get_constant(types.intp, 0)]
             index[1] = builder.add(index[1], index[1].type(row))
             pointer = cgutils.get_item_pointer(context, builder, signature.args[k], array, index)
-            loaded = builder.load(
-                builder.bitcast(pointer, ir.VectorType(ir.IntType(8), 32).as_pointer()), align=1
-            )
+            loaded = builder.load(builder.bitcast(pointer, ir.VectorType(ir.IntType(8), 32).as_pointer()), align=1)
             return builder.sext(loaded, ir.VectorType(int32, 32))
 
         half = ir.VectorType(int32, 16)
@@ -64,15 +62,16 @@ def pad(maps: np.ndarray, cells: int = REACH) -> np.ndarray:
 
 
 @kernel
-def fine_correlations(maps: np.ndarray, which: np.ndarray, probe: np.ndarray) -> np.ndarray:
-    """(len(which), tiles) correlations of ``maps[which]`` with the stack of one ``probe``."""
-    out = np.empty((len(which), FINE_TILES), np.float32)
+def fine_correlations(maps: np.ndarray, which: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """(probes, len(which), tiles) correlations. Memory is the limit, so each map is fetched once for all probes."""
+    out = np.empty((len(probes), len(which), FINE_TILES), np.float32)
     for k, photo in enumerate(which):
         for row in range(FINE_GRID[0]):
-            for column in range(FINE_GRID[1]):
-                y, x = row * FINE_TILE, column * FINE_TILE
-                product = _product(maps, (photo, y, x), probe, (0, y, x), FINE_TILE)
-                out[k, row * FINE_GRID[1] + column] = product * np.float32(1 / FINE_ENERGY)
+            for probe in range(len(probes)):
+                for column in range(FINE_GRID[1]):
+                    y, x = row * FINE_TILE, column * FINE_TILE
+                    product = _product(maps, (photo, y, x), probes, (probe, y, x), FINE_TILE)
+                    out[probe, k, row * FINE_GRID[1] + column] = product * np.float32(1 / FINE_ENERGY)
     return out
 
 
@@ -133,15 +132,15 @@ def coarse_tiles(padded: np.ndarray, which: np.ndarray, places: np.ndarray, prob
 
 
 @kernel
-def whole_products(padded: np.ndarray, probe: np.ndarray, reach: int) -> np.ndarray:
-    """(maps, span, span) products of whole coarse maps with the probe, at each shift within ``reach`` cells."""
+def whole_products(padded: np.ndarray, which: np.ndarray, probe: np.ndarray, reach: int) -> np.ndarray:
+    """(len(which), span, span) products of whole coarse maps with the probe, at each shift within ``reach`` cells."""
     span, first = 2 * reach + 1, (padded.shape[1] - COARSE_SHAPE[0]) // 2 - reach
-    out = np.empty((len(padded), span, span), np.float32)
-    for k in range(len(padded)):
+    out = np.empty((len(which), span, span), np.float32)
+    for k, atom in enumerate(which):
         for down in range(span):
             for right in range(span):
                 total = np.float32(0)
                 for x in range(0, COARSE_SHAPE[1], COARSE_TILE):
-                    total += _product(padded, (k, first + down, first + right + x), probe, (0, 0, x), 24)
+                    total += _product(padded, (atom, first + down, first + right + x), probe, (0, 0, x), 24)
                 out[k, down, right] = total
     return out

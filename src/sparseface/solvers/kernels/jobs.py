@@ -63,9 +63,7 @@ def _own_scores(B: np.ndarray, starts: np.ndarray, left: np.ndarray, lam: float)
 
 
 @kernel
-def _group_scores(
-    atoms: Dictionary, views: Views, bounds: np.ndarray, left: np.ndarray, lam: float
-) -> np.ndarray:
+def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, left: np.ndarray, lam: float) -> np.ndarray:
     """Upper bounds of each group's ``||u|| / lam``, exact wherever rounding could carry one across 1."""
     K = len(views.sizes)
     residuals = np.empty(views.rows.shape)

@@ -32,9 +32,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, args[0])
     index = [context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2)]
-    return builder.bitcast(
-        cgutils.get_item_pointer(context, builder, kind, array, index), _VECTOR.as_pointer()
-    )
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, index), _VECTOR.as_pointer())
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:

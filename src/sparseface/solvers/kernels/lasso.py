@@ -28,9 +28,7 @@ class _Active(NamedTuple):
 
 
 @kernel
-def _gather(
-    A: np.ndarray, views: Views, view: int, atom: int, sign: float, out: np.ndarray, row: int
-) -> None:
+def _gather(A: np.ndarray, views: Views, view: int, atom: int, sign: float, out: np.ndarray, row: int) -> None:
     for t in range(views.rows.shape[1]):
         out[row, t] = sign * views.weights[view, t] * A[views.rows[view, t], atom]
 
@@ -193,7 +191,15 @@ def _solve(
 
 
 @kernel
-def solve(atoms: Dictionary, views: Views, Y: np.ndarray, lams: np.ndarray, tol: float, max_iter: int, codes: np.ndarray) -> np.ndarray:
+def solve(
+    atoms: Dictionary,
+    views: Views,
+    Y: np.ndarray,
+    lams: np.ndarray,
+    tol: float,
+    max_iter: int,
+    codes: np.ndarray,
+) -> np.ndarray:
     """For each row of ``Y``, the objective, the gap and the steps."""
     evidence = np.empty((len(Y), 3))
     for k in range(len(Y)):

@@ -131,9 +131,7 @@ def _hessian(Z: np.ndarray, L: int, bounds: np.ndarray, U: np.ndarray, scales: n
 
 
 @kernel
-def _codes(
-    B: np.ndarray, L: int, weights: np.ndarray, F: np.ndarray, Z: np.ndarray, U: np.ndarray
-) -> np.ndarray:
+def _codes(B: np.ndarray, L: int, weights: np.ndarray, F: np.ndarray, Z: np.ndarray, U: np.ndarray) -> np.ndarray:
     """``x = weights * u`` with one refinement, without which a tiny lambda loses the duality gap."""
     w, length = len(weights), WIDTH * L
     codes, error = zeros(w, U.shape[1]), zeros(4, length)

@@ -131,9 +131,7 @@ def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray
 
 
 @kernel
-def worst_block(
-    s: Structure, members: np.ndarray, loss: np.ndarray, out: np.ndarray
-) -> tuple[int, float, float]:
+def worst_block(s: Structure, members: np.ndarray, loss: np.ndarray, out: np.ndarray) -> tuple[int, float, float]:
     """Put in ``out`` the features that pay least for themselves, given the bits ``loss`` that each explains.
 
     Returns their number, the complexity that dropping them saves, and their loss net of that.

@@ -1,0 +1,51 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later is required.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+DATA = $(SPARSEFACE_DATA)
+
+.PHONY: demo test test-deep papers accuracy speed
+
+demo: $(VENV)/base $(VENV)/kernels
+	$(BIN)/sparseface demo
+
+test: $(VENV)/dev $(VENV)/kernels
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+# pip compiles dlib, which takes minutes and a C++ compiler. To use an environment that has it: VENV=its/folder
+test-deep: VENV = .venv-deep
+test-deep:
+	$(MAKE) VENV=$(VENV) $(VENV)/deep $(VENV)/kernels
+	$(BIN)/python -c "import dlib"
+	$(BIN)/pytest tests/recognition/test_deep.py tests/recognition/test_accuracy.py tests/cli/test_photos.py
+
+papers: $(VENV)/base $(VENV)/kernels
+	$(BIN)/sparseface reproduce all --data "$(DATA)/att_faces.zip" --data "$(DATA)/CroppedYale.zip" --out reports/papers
+
+accuracy: $(VENV)/base $(VENV)/kernels
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/sparseface evaluate "$(DATA)/att_faces.zip" --probes 80 --out reports/accuracy/orl \
+		$(addprefix --method ,robust l1 bagging bolasso jobs structomp)
+
+speed: $(VENV)/base $(VENV)/kernels
+	$(BIN)/python benchmarks/speed.py $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/dev $(VENV)/deep: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev,$(@F)]"
+	touch $@
+
+# numba's cache misses an edit to a kernel or constant that another file uses.
+$(VENV)/kernels: $(wildcard src/sparseface/solvers/kernels/*.py src/sparseface/vision/*.py) | $(BIN)/python
+	find src -name '*.nb[ic]' -delete
+	touch $@

@@ -1,0 +1,104 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from itertools import count, islice
+
+import pytest
+
+from sparseface import Recognizer
+from sparseface.parallel import Workers
+
+MODULE = [sys.executable, "-m"]
+
+
+@pytest.fixture(scope="module")
+def job(rendered, write_people, run, tmp_path_factory):
+    """Arguments that identify 832 probes, and what one core prints for them."""
+    folder = tmp_path_factory.mktemp("job")
+    run(
+        "enroll",
+        folder / "g",
+        write_people(folder / "people", rendered.select(condition=[1, 5, 6])),
+        "--cropped",
+    )
+    words = ["identify", folder / "g", *[write_people(folder / "probes", rendered)] * 8, "--format", "json"]
+    return words, run(*words, "--jobs", 1).stdout
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    pytest.importorskip("distributed")
+    file, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    # No dashboards, and nothing that listens beyond loopback.
+    common = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        file,
+    ]
+    processes = [subprocess.Popen([*MODULE, "distributed.cli.dask_scheduler", "--port", "0", *common], **quiet)]
+    processes += [
+        subprocess.Popen([*MODULE, "distributed.cli.dask_worker", "--no-nanny", "--nthreads", "1", *common], **quiet)
+        for _ in "ab"
+    ]
+    try:
+        from distributed import Client
+
+        with Client(scheduler_file=str(file), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield json.loads(file.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_more_cores_change_nothing(job, run):
+    assert run(*job[0], "--jobs", 2).stdout == job[1] and len(json.loads(job[1])) == 832
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, run, tmp_path):
+    address, workers = cluster
+    with subprocess.Popen(
+        [*MODULE, "sparseface", *job[0], "--scheduler", address], stdout=subprocess.PIPE, text=True
+    ) as process:
+        start = [process.stdout.readline() for _ in range(100)]
+        workers[0].kill()
+        assert "".join(start) + process.stdout.read() == job[1]
+    for words, file in (
+        (["reproduce", "weak", "--quick"], "weak.json"),
+        (["evaluate", job[0][1].with_name("people")], "evaluation.json"),
+    ):
+        run(*words, "--out", tmp_path / "here")
+        run(*words, "--out", tmp_path / "there", "--scheduler", address)
+        assert (tmp_path / "here" / file).read_text() == (tmp_path / "there" / file).read_text()
+
+
+@pytest.mark.parametrize("lines", [10, 700])  # on threads, and once processes have taken over
+def test_ctrl_c_stops_without_a_traceback(job, lines):
+    words = [*MODULE, "sparseface", *job[0], *job[0][2:3] * 2000, "--jobs", "2"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
+        assert all(process.stdout.readline() for _ in range(lines))
+        os.killpg(process.pid, signal.SIGINT)
+        rest, errors = process.communicate(timeout=120)
+    assert process.returncode == 130 and b"Traceback" not in errors and rest.count(b"\n") < 5000
+
+
+def test_an_endless_stream_is_read_only_a_little_ahead(rendered):
+    taken = count()
+    model = Recognizer(jobs=2).enroll(rendered.images[0], "a", cropped=True)
+    stream = model.stream(rendered.images[0] for _ in taken)
+    assert [result.index for result in islice(stream, 600)] == list(range(600))
+    time.sleep(0.5)
+    assert next(taken) <= 1100
+    stream.close()
+
+
+def test_results_keep_their_order():
+    assert list(Workers(2).map(lambda wait, k: time.sleep(wait * (k % 3)) or k, range(99), 0.002)) == list(range(99))
