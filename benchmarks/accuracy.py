@@ -21,11 +21,14 @@ SEED = 21  # the constants were chosen on seed 1, with the baboon
 # Rank-1 targets; a pair is without and with the deep extra.
 TARGETS = {
     "Yale B": {
-        "half": 99.7, "standard": 99, "block50": 99.7, "block80": 99, "block90": 92, "black70": 99, "white70": 99, "smooth70": 99,
-        "face30": 99, "noise70": 95.5, "moved20": 99, "moved20+block30": 95, "zoomed15": None, "hard-light": 99,
-        "hard-light+block50": 96, "unbalanced": 93, "adversary40": 98,
+        "half": 99.7, "standard": 99, "block50": 99.7, "block80": 99, "block90": 92, "black70": 99, "white70": 99,
+        "smooth70": 99, "face30": 99, "noise70": 95.5, "moved20": 99, "moved20+block30": 95, "zoomed15": None,
+        "hard-light": 99, "hard-light+block50": 96, "unbalanced": 93, "adversary40": 98,
     },
-    "ORL": {"standard": (98, 99.5), "block40": 96, "black50": None, "white50": None, "adversary40": 93, "one-photo": (82, 99.5)},
+    "ORL": {
+        "standard": (98, 99.5), "block40": 96, "black50": None, "white50": None, "adversary40": 93,
+        "one-photo": (82, 99.5),
+    },
     "LFW": {"standard": (60, 99)},
 }  # fmt: skip
 ROWS = [(data, name) for data in TARGETS for name in TARGETS[data]]
@@ -106,12 +109,14 @@ def judged(value, target, deep):
 def write(found):
     page, both = Page(REPORTS / "accuracy", "index", "Accuracy"), (found["base"], found["deep"])
     page.text(
-        f"Written by `make accuracy`, with one default configuration and seed {SEED}. Percentages have 95% intervals that treat probes as independent, "
-        "which they are not quite. [docs/datasets.md](../../docs/datasets.md) defines the protocols. The method's constants were chosen on these same "
-        "people with seed 1 and the baboon, so the rows without random damage are not held out. No figure here is from AR.",
+        f"Written by `make accuracy`, with one default configuration and seed {SEED}. Percentages have 95% "
+        f"intervals that treat probes as independent, which they are not quite. "
+        f"[docs/datasets.md](../../docs/datasets.md) defines the protocols. The method's constants were chosen on "
+        f"these same people with seed 1 and the baboon, so the rows without random damage are not held out. No "
+        f"figure here is from AR.",
         "## Rank-1",
-        "dlib is its ResNet with 5-point alignment and nearest neighbour; LBPH is OpenCV's with defaults. Both get the same probes. "
-        "*Unseen* repeats a row with another seed and scikit-image's `brick` as the occluder.",
+        "dlib is its ResNet with 5-point alignment and nearest neighbour; LBPH is OpenCV's with defaults. Both get "
+        "the same probes. *Unseen* repeats a row with another seed and scikit-image's `brick` as the occluder.",
     )
     page.table(
         ["Data", "Protocol", "sparseface", "Target", "Unseen", "With deep", "Target", "dlib", "LBPH"],
@@ -123,8 +128,10 @@ def write(found):
                 judged(base[0], TARGETS[data][name], 0),
                 f"{100 * unseen[0]:.1f}" if unseen else "",
                 percent(deep),
+                judged(deep[0], TARGETS[data][name], 1),
+                f"{100 * dlib[0]:.1f}",
+                f"{100 * lbph[0]:.1f}",
             ]
-            + [judged(deep[0], TARGETS[data][name], 1), f"{100 * dlib[0]:.1f}", f"{100 * lbph[0]:.1f}"]
             for (data, name), base, deep, unseen, dlib, lbph in zip(
                 ROWS,
                 *(b["rank1"] for b in both),
@@ -161,7 +168,8 @@ def write(found):
     )
     page.text(
         f"On LFW, dlib gives {100 * both[1]['dlib_open']:.1f}% right names at 1% false accepts.",
-        "By the size of the gallery, at the default threshold, with only the strangers that the calibration did not see. At most 1% may be named.",
+        "By the size of the gallery, at the default threshold, with only the strangers that the calibration did not "
+        "see. At most 1% may be named.",
     )
     page.table(
         [
@@ -190,12 +198,14 @@ def write(found):
     )
     page.text(
         "## Occlusion masks",
-        "Mean IoU with the true block on every third Yale B probe; the target is 0.8. For `standard`, the share of a clean face that is masked.",
+        "Mean IoU with the true block on every third Yale B probe; the target is 0.8. For `standard`, the share of "
+        "a clean face that is masked.",
     )
     page.table(["Protocol", "IoU"], [[name, interval(value)] for name, value in found["masks"].items()])
     page.text(
         "## Ablation",
-        "Rank-1 with one step left out, on at most 250 probes. [docs/methods.md](../../docs/methods.md) describes the steps.",
+        "Rank-1 with one step left out, on at most 250 probes. [docs/methods.md](../../docs/methods.md) describes "
+        "the steps.",
     )
     page.table(
         ["Without", *(" ".join(row) for row in ABLATED)],
@@ -203,7 +213,8 @@ def write(found):
     )
     page.text(
         "[The report of `evaluate` on ORL](orl/evaluation.md) adds curves, the papers' methods and the worst mistakes.",
-        CREDITS["ORL"], CREDITS["Extended Yale B"], "Faces: Labeled Faces in the Wild (Huang et al. 2007), a sample at 150x150.",
+        CREDITS["ORL"], CREDITS["Extended Yale B"],
+        "Faces: Labeled Faces in the Wild (Huang et al. 2007), a sample at 150x150.",
     )  # fmt: skip
     print(page.save(found))
 

@@ -67,13 +67,15 @@ def main():
         + ", ".join(f"{k} {v}" for k, v in versions.items())
         + "; dlib from conda-forge.",
         "## Beside the peers",
-        "Milliseconds a signal, on one thread, warm. One judge accepts an objective within 1e-4 of the best found. Each peer gets the loosest "
-        "tolerance that passes, and its best path length or rho; we run at `tol=1e-4`. Greedy solvers run to the same support size, and "
-        "StructOMP's rivals are plain OMP. Bolasso's rival is spared the refit. Identification is without the deep extra.",
+        "Milliseconds a signal, on one thread, warm. One judge accepts an objective within 1e-4 of the best found. "
+        "Each peer gets the loosest tolerance that passes, and its best path length or rho; we run at `tol=1e-4`. "
+        "Greedy solvers run to the same support size, and StructOMP's rivals are plain OMP. Bolasso's rival is "
+        "spared the refit. Identification is without the deep extra.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, rows))
     page.text(
-        f"On the two JOBS problems of 2,220 faces, the geometric mean is {np.sqrt(rows[0]['ratio'] * rows[1]['ratio']):.1f}x; the target is 20x."
+        f"On the two JOBS problems of 2,220 faces, the geometric mean is "
+        f"{np.sqrt(rows[0]['ratio'] * rows[1]['ratio']):.1f}x; the target is 20x."
     )
     with figure(page.figure("ratios", "Speed over the fastest peer"), 8.5, 6.5) as canvas:
         axes, place = canvas.subplots(), -np.arange(len(rows))
@@ -116,8 +118,8 @@ def main():
     )
     page.text(
         "## Growth",
-        "Size 1 is 2,220 atoms, 30 views and 10 signals for JOBS, whose memory is what it allocates. For the `identify` process it is 1,000 "
-        "enrolled faces with 455 probes, or 910 probes with 719 enrolled.",
+        "Size 1 is 2,220 atoms, 30 views and 10 signals for JOBS, whose memory is what it allocates. For the "
+        "`identify` process it is 1,000 enrolled faces with 455 probes, or 910 probes with 719 enrolled.",
     )
     with figure(page.figure("growth", "Time and memory against size"), 11, 4.2) as canvas:
         grid = canvas.subplots(2, len(growth), sharex=True)

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -45,10 +47,24 @@ class Workers:
 
         count = effective_n_jobs(self.jobs)
         windows = batched(tasks, 32 * count)  # joblib alone would run ahead of a slow reader
+        abandoned = threading.Event()
+
+        def run(task: Any) -> Any:
+            return None if abandoned.is_set() else function(shared, task)
+
         with threadpool_limits(1):
             with Parallel(count, backend="threading", return_as="generator") as pool:
-                for window in islice(windows, 1 if self.may_fork and count > 1 else None):
-                    yield from pool(delayed(function)(shared, task) for task in window)
+                for window in windows:
+                    start, results = time.monotonic(), pool(map(delayed(run), window))
+                    try:
+                        for result in results:  # noqa: UP028 (yield from would close it with threads at work)
+                            yield result
+                    except GeneratorExit:
+                        abandoned.set()
+                        deque(results, maxlen=0)
+                        raise
+                    if self.may_fork and count > 1 and time.monotonic() - start < 5:
+                        break  # quick tasks spend their time queueing for the GIL
             if first := next(windows, None):
                 yield from _on_forks(function, chain([first], windows), shared, count)
 

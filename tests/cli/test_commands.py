@@ -144,7 +144,7 @@ def test_commands_load_only_what_they_need(home):
 
 def test_demo(run, tmp_path):
     said = run("demo", "--out", tmp_path).stdout
-    assert "rendered" in said and Image.open(tmp_path / "demo.png").width > 1000
+    assert "rendered" in said and (tmp_path / "demo.png").stat().st_size > 50_000
     assert re.findall(r"([MW]-\d+) +(\S+) +-?\d", said) == [(n, n) for n in ("W-001", "M-002", "W-002", "M-003")] + [
         ("W-005", "unknown")
     ]

@@ -1,5 +1,6 @@
 """The ``sparseface`` command. Commands import what they need when they run, so that help is instant."""
 
+import os
 import sys
 from typing import Annotated, Any
 
@@ -61,3 +62,8 @@ def main() -> None:
     except (SparsefaceError, OSError) as error:
         note(f"error: {error}")
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == 130:  # Ctrl-C: threads may be deep in native code, where a normal exit aborts
+            sys.stdout.flush()
+            os._exit(130)
+        raise

@@ -67,7 +67,8 @@ def enroll(
     recognizer.workers = workers
     say(
         f"Enrolled {count(report.added, 'photo')} ({report.known} already there, {len(report.skipped)} skipped). "
-        f"{gallery} holds {count(len(recognizer.photos), 'photo')} of {count(len(recognizer.people), 'person', 'people')}."
+        f"{gallery} holds {count(len(recognizer.photos), 'photo')} of "
+        f"{count(len(recognizer.people), 'person', 'people')}."
     )
     _say_what_to_expect(recognizer)
     raise Exit(1 if report.skipped else 0)
@@ -80,7 +81,8 @@ def _say_what_to_expect(recognizer: "Recognizer") -> None:
     tried, first, named = expect(recognizer)
     if tried:
         say(
-            f"Accuracy to expect: of {count(tried, 'held-out photo')}, {named} got the right name and {first} ranked it first."
+            f"Accuracy to expect: of {count(tried, 'held-out photo')}, {named} got the right name and {first} "
+            f"ranked it first."
         )
     else:
         say("With one photo a person, the accuracy cannot be estimated. More photos of each person raise it.")

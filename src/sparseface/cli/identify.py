@@ -90,9 +90,7 @@ def identify(
         raise SparsefaceError(f"found no images in {', '.join(map(str, paths))}")
     {Format.table: _table, Format.csv: _csv, Format.json: _json}[format](chain([first], answers))
     if seen["no_face"] and not cropped and not box:
-        note(
-            "Where no face was found: use --cropped if the image is a face and nothing else, or --box for a covered face."
-        )
+        note("Where no face was found: use --cropped if the image is a face alone, or --box for a covered face.")
     raise Exit(1 if seen["unreadable"] else 0)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sparseface.errors import SparsefaceError
 from sparseface.vision.files import File, find_files
+from sparseface.vision.images import IMAGE_SUFFIXES
 
 AR, YALE_B, ORL, FOLDER = "AR", "Extended Yale B", "ORL", "folder"
 RENDERED = "rendered faces"
@@ -56,10 +57,12 @@ def catalogue(path: str | os.PathLike) -> tuple[str, list[Entry]]:
     files = list(find_files(path))
     for kind, parse in _KNOWN.items():
         entries = [entry for entry in map(parse, files) if entry]
-        # A few such files among other photos must not hide those.
-        suffix = ".bmp" if kind == AR else ".pgm"
-        others = sum(f.name.lower().endswith((".jpg", ".jpeg", ".png", ".heic")) for f in files)
-        if entries and not others and 2 * len(entries) > sum(f.name.lower().endswith(suffix) for f in files):
+        if not entries:
+            continue
+        # People whom a user has added beside a known set must not be passed over.
+        known, homes = {entry.file for entry in entries}, {entry.file.within[:-1] for entry in entries if kind != ORL}
+        others = [f for f in files if f not in known and len(f.within) > 1 and f.within[:-1] not in homes]
+        if not any(os.path.splitext(f.name)[1].lower() in IMAGE_SUFFIXES for f in others):
             return (RENDERED if any(f.name == RENDERED_MARK for f in files) else kind), entries
     if not files:
         raise SparsefaceError(f"{path} holds no files")

@@ -19,7 +19,7 @@ from sparseface.vision.images import grey, resize
 
 VIEWS = {"a": (12, 200), "b": (3, 1200)}
 # On grey pixels from 0 to 255, in the order of CONVEX.
-PAPER_LAMBDAS = {
+PAPER_LAMBDAS: dict[str, dict[str, tuple[float, ...]]] = {
     "a": {"dense": (100, 100, 0.01, 1e3), "sparse": (5000, 2500, 1.2, 1e4)},
     "b": {"sparse": (1e5, 600, 200, 1500)},
 }

@@ -5,8 +5,8 @@ import numpy as np
 PEOPLE = (1, 2, 5, 20, 79)
 # For each number of people, the evidence that scores 2; then the evidence that makes strangers 10 times rarer.
 TABLE = {
-    "gradients": ((0.148, 0.05, 0.041, 0.033, 0.033), 0.021),
-    "embedding": ((0.584, 0.557, 0.571, 0.581, 0.591), 0.081),
+    "gradients": ((0.145, 0.057, 0.039, 0.031, 0.031), 0.021),
+    "embedding": ((0.627, 0.408, 0.44, 0.442, 0.455), 0.116),
 }
 
 

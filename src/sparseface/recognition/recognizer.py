@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 
 from sparseface.errors import SkippedImageWarning, SparsefaceError, UnreadableImageError
 from sparseface.parallel import Workers, batched
@@ -16,15 +15,14 @@ from sparseface.recognition import classic, evidence, robust
 from sparseface.recognition.atoms import Atoms
 from sparseface.recognition.gallery import Gallery
 from sparseface.recognition.photos import Enrolment, Photo, admit, clean_name, prepare
+from sparseface.recognition.probes import Images, Probe, checked_box, locate, several
 from sparseface.recognition.results import Candidate, Explanation, Result, UsedPhoto
-from sparseface.vision.detection import find_faces, look_cropped
-from sparseface.vision.faces import Box, Face, Framer, cut, is_blank, whole
-from sparseface.vision.files import File
-from sparseface.vision.images import ImageLike, NotAnImageError, describe, read_image, resize
+from sparseface.vision.detection import look_cropped
+from sparseface.vision.faces import UPRIGHT, Box, Face, Framer, follow
+from sparseface.vision.images import ImageLike, NotAnImageError, describe, resize
 
 METHODS = ("robust", *classic.METHODS)
 BATCH = 8
-Images = ImageLike | Iterable[ImageLike]
 _building = threading.Lock()
 
 
@@ -59,6 +57,7 @@ class Recognizer:
             raise SparsefaceError(f"only robust has a calibrated false-accept rate, not {method}")
         self.threshold = evidence.threshold(0.01 if far is None else far) if method == "robust" else classic.THRESHOLD
         self.photos: list[Photo] = []
+        self.people: list[str] = []
         self.without: Collection[str] = ()  # steps of ``robust.STEPS`` to leave out, for ablations
         self._gallery: Gallery | None = None
         self._model: Atoms | classic.Classic | None = None
@@ -82,7 +81,7 @@ class Recognizer:
         ``cropped`` says that each image is a face and nothing else. None follows the photos enrolled so far,
         or for the first ones decides by looking at a few.
         """
-        sources = list(_several(images))
+        sources = list(several(images))
         labels = [clean_name(names)] * len(sources) if isinstance(names, str) else [clean_name(n) for n in names]
         if len(labels) != len(sources) or not sources:
             raise SparsefaceError(f"got {len(sources)} images and {len(labels)} names; give one name for each")
@@ -130,8 +129,8 @@ class Recognizer:
         if top < 1:
             raise SparsefaceError(f"top must be at least 1, not {top}")
         self._model = self.model  # built once, before any worker needs it
-        options = top, self._all_cropped() if cropped is None else cropped, _checked(box)
-        tasks = ((batch, *options) for batch in batched(enumerate(_several(images)), BATCH))
+        options = top, self._all_cropped() if cropped is None else cropped, checked_box(box)
+        tasks = ((batch, *options) for batch in batched(enumerate(several(images)), BATCH))
         return (result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results)
 
     def explain(
@@ -142,12 +141,12 @@ class Recognizer:
 
         model = self.model
         try:
-            located, _ = _locate(image, self._all_cropped() if cropped is None else cropped, _checked(box))
+            located = locate(image, self._all_cropped() if cropped is None else cropped, checked_box(box))
         except UnreadableImageError as error:
             raise UnreadableImageError(f"{describe(image) or 'the image'}: {error}") from error
         if not located:
             raise SparsefaceError("the image is blank, so there is nothing to explain")
-        face, place = located[0]
+        face, place, _ = located[0]
         probe = aligned = Framer(face, clean=False)()
         if isinstance(model, Atoms):
             (findings,) = robust.examine(model, [face], self.without)
@@ -173,12 +172,7 @@ class Recognizer:
 
     def scores(self, faces: Sequence[Face]) -> np.ndarray:
         """(faces, people) scores of faces that have been located already."""
-        model = self.model
-        if not faces:
-            return np.zeros((0, len(self.people)))
-        if isinstance(model, Atoms):
-            return np.array([evidence.scores(model, found) for found in robust.examine(model, faces, self.without)])
-        return np.array([scores for scores, _, _ in model.code(list(faces))])
+        return np.array([scores for scores, _ in self._assess(faces)])
 
     def faces(self, which: Iterable[int]) -> list[Face]:
         """The stored faces of ``photos[which]``."""
@@ -210,23 +204,34 @@ class Recognizer:
 
     def _identify(self, task: tuple[list[tuple[int, ImageLike]], int, bool, Box | None]) -> list[Result]:
         batch, top, cropped, box = task
-        pending: list[tuple[Result, Face | None, bool]] = []
+        pending: list[tuple[Result, Probe | None]] = []
         for index, image in batch:
-            blank = Result(describe(image), "no_face", index=index)
+            faceless = Result(describe(image), "no_face", index=index)
             try:
-                located, guessed = _locate(image, cropped, box)
-                pending += [(replace(blank, box=place), face, guessed) for face, place in located] or [
-                    (blank, None, False)
-                ]
+                probes: list[Probe | None] = list(locate(image, cropped, box))
+                pending += [(faceless, probe) for probe in probes or [None]]
             except NotAnImageError:
                 continue
             except UnreadableImageError as error:
-                pending.append((replace(blank, status="unreadable", reason=str(error)), None, False))
-        scores, results = iter(self.scores([face for _, face, _ in pending if face])), []
-        for result, face, guessed in pending:
-            verdict = self._verdict(result, next(scores), top) if face else result
-            results.append(replace(result, box=None) if guessed and verdict.status != "match" else verdict)
+                pending.append((replace(faceless, status="unreadable", reason=str(error)), None))
+        assessed, results = iter(self._assess([probe.face for _, probe in pending if probe])), []
+        for result, probe in pending:
+            if probe:
+                scores, pose = next(assessed)
+                place = follow(probe.box, pose) if probe.origin == "detected" else probe.box
+                verdict = self._verdict(replace(result, box=place), scores, top)
+                result = verdict if verdict.name or probe.origin != "guessed" else result
+            results.append(result)
         return results
+
+    def _assess(self, faces: Sequence[Face]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each face's scores and pose."""
+        model = self.model
+        if not faces:
+            return []
+        if isinstance(model, Atoms):
+            return [(evidence.scores(model, found), found.pose) for found in robust.examine(model, faces, self.without)]
+        return [(scores, UPRIGHT) for scores, _, _ in model.code(list(faces))]
 
     def _verdict(self, result: Result, scores: np.ndarray, top: int) -> Result:
         ranked = [
@@ -237,47 +242,6 @@ class Recognizer:
             result, status="match" if named else "unknown", name=ranked[0].name if named else None,
             score=ranked[0].score, threshold=self.threshold, candidates=ranked,
         )  # fmt: skip
-
-
-def _locate(image: ImageLike, cropped: bool, box: Box | None) -> tuple[list[tuple[Face, Box]], bool]:
-    """The faces with their boxes in the original, and whether the whole image stands in for a missed face."""
-    pixels, reduction = read_image(image)
-    height, width = pixels.shape[:2]
-    if box:
-        x, y, across, down = (round(value / reduction) for value in box)
-        if (
-            x >= width
-            or y >= height
-            or x + across <= 0
-            or y + down <= 0
-            or min(across, down) < 8
-            or max(across, down) > 2 * max(width, height)
-        ):
-            raise UnreadableImageError(f"the box {box} is too small, too large or outside the image")
-        boxes = [(x, y, across, down)]
-    else:
-        boxes = [] if cropped else find_faces(pixels)
-    faces = [(cut(pixels, b), b) for b in boxes] or [(whole(pixels), (0, 0, width, height))]
-    located = [(face, box or tuple(round(v * reduction) for v in b)) for face, b in faces if not is_blank(face)]
-    return located, not (boxes or cropped)  # type: ignore[return-value]
-
-
-def _checked(box: Box | None) -> Box | None:
-    if box is None:
-        return None
-    if len(box) != 4 or min(box[2:]) <= 0:
-        raise SparsefaceError(f"a box is x, y, width and height, the last two positive, not {box}")
-    return int(box[0]), int(box[1]), int(box[2]), int(box[3])
-
-
-def _several(images: Any) -> Iterable[ImageLike]:
-    one_array = (
-        isinstance(images, np.ndarray)
-        and images.dtype != object
-        and images.dtype.kind != "U"
-        and (images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4))
-    )
-    return [images] if one_array or isinstance(images, str | os.PathLike | File | Image.Image) else images
 
 
 def _bytes(image: np.ndarray) -> np.ndarray:

@@ -19,8 +19,8 @@ def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
         f"Accuracy on {'a folder of photos' if data['data'] == 'folder' else data['data']}",
     )
     page.text(
-        f"{data['people']} people, seed {data['seed']}. Figures are percentages with 95% intervals, which treat probes as "
-        "independent. Rank-1 is the right person first; named also needs the score to pass the threshold.",
+        f"{data['people']} people, seed {data['seed']}. Figures are percentages with 95% intervals, which treat "
+        f"probes as independent. Rank-1 is the right person first; named also needs the score to pass the threshold.",
         CREDITS.get(data["data"], ""),
     )
     keys = "protocol", "method", "enrolled", "probes"

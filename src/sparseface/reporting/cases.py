@@ -56,8 +56,8 @@ def write_case(data: dict, folder: str | os.PathLike) -> Path:
 
 def add_study(page: Page, data: dict) -> None:
     page.text(
-        f"Means over {data['pairs']} random pairs, at the sparse setting. A share is of the code's l1 norm, and an empty "
-        "code counts as 0. The paper shows one pair of the AR faces."
+        f"Means over {data['pairs']} random pairs, at the sparse setting. A share is of the code's l1 norm, and an "
+        f"empty code counts as 0. The paper shows one pair of the AR faces."
     )
     page.table(
         ["Data", "Method", _HEADER[0], "Paper", *_HEADER[1:]],

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import cycler, font_manager, rc_context
+from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -33,10 +33,10 @@ def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Any
     """A figure of that many inches, saved when the block ends."""
     fonts = ["DejaVu Sans", *sorted(_WIDE_FONTS & set(font_manager.get_font_names()))]
     style = {
-        "font.size": 9, "font.family": fonts, "axes.titlesize": 9.5, "axes.spines.top": False, "axes.spines.right": False,
+        "font.size": 9, "font.family": fonts, "axes.titlesize": 9.5,
+        "axes.spines.top": False, "axes.spines.right": False,
         "legend.frameon": False, "lines.markersize": 3.5, "lines.linewidth": 1.4, "text.parse_math": False,
-        "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, "black"]),
-    }  # fmt: skip
+            }  # fmt: skip
     with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = Figure((width, height), layout="constrained")

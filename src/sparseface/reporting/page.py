@@ -69,7 +69,8 @@ class Page:
             content = (self.folder / str(image.attrs["src"])).read_bytes()
             image.attrs["src"] = "data:image/png;base64," + base64.b64encode(content).decode()
         body, path = markdown.renderer.render(tokens, markdown.options, {}), self.folder / f"{self.name}.html"
-        head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{html.escape(self.title)}</title>'
+        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        head += f"<title>{html.escape(self.title)}</title>"
         path.write_text(f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style>\n{body}</html>\n', "utf-8")
         return path
 

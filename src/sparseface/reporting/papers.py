@@ -26,16 +26,17 @@ TITLES = {
     "foreground": "StructOMP: a connected foreground",
 }
 _GAUSSIAN = (
-    "Gaussian matrices, n=200, 50 non-zeros, {} trials. The noise variance is `10^(-SNR/10) ||Ax||^2 / m`; the paper prints it "
-    "without the m. As in the paper, each (L, K) gets the lambda from 0.01 to 200 with the best mean over those trials."
+    "Gaussian matrices, n=200, 50 non-zeros, {} trials. The noise variance is `10^(-SNR/10) ||Ax||^2 / m`; the "
+    "paper prints it without the m. As in the paper, each (L, K) gets the lambda from 0.01 to 200 with the best "
+    "mean over those trials."
 )
 _SIGNALS = {
     "strong": "p=512, 64 entries of +-1 in 4 runs of 16, noise 0.01.",
     "weak": "`(2+(t-101)^2)^-1.38 - (2+(t-302)^2)^-1.1` for t=1..512, no noise.",
-    "image": "48x48, 160 pixels of 0.3 to 1 in 4 strokes, noise 0.01. The slides give no settings, so these are ours.",
+    "image": "48x48, 160 pixels of 0.3 to 1 in 4 strokes, noise 0.01. The slides give no settings.",
     "tree": "The Haar coefficients of scikit-image's `camera` at 64x64, which is not the authors' photo; no noise.",
     "small tree": "The Haar coefficients of scikit-image's `camera` at 32x32; no noise.",
-    "foreground": "A drawn figure with pixels of 0.3 to 1 in an 80x80 frame, in place of the authors' video; noise 0.01.",
+    "foreground": "A drawn figure of grey 0.3 to 1 in an 80x80 frame, in place of the authors' video; noise 0.01.",
 }
 
 
@@ -68,7 +69,8 @@ def write_index(folder: str | os.PathLike, sources: list[str]) -> Path:
         if (path := page.folder / f"{name}.json").exists():
             verdicts = Counter(claim["verdict"] for claim in json.loads(path.read_text("utf-8")).get("claims", []))
             lines.append(
-                f"| [{title}]({name}.md) | {verdicts['holds']} | {verdicts['not shown']} | {verdicts['does not hold']} |"
+                f"| [{title}]({name}.md) | {verdicts['holds']} | {verdicts['not shown']} | "
+                f"{verdicts['does not hold']} |"
             )
     page.text(
         "\n".join(["| Experiment | Claims that hold | Not shown | That do not hold |", "|---|---|---|---|", *lines])
@@ -80,7 +82,8 @@ def write_index(folder: str | os.PathLike, sources: list[str]) -> Path:
 def _figure2(page: Page, data: dict) -> None:
     page.text(
         _GAUSSIAN.format(data["trials"]),
-        "Peak recovered SNR in dB, at an SNR of 0 dB and K=100. The figures called the paper's are those of its authors' companion paper (arXiv 1812.08808), with Bagging at L=m.",
+        "Peak recovered SNR in dB, at an SNR of 0 dB and K=100. The figures called the paper's are those of its "
+        "authors' companion paper (arXiv 1812.08808), with Bagging at L=m.",
     )
     page.table(
         ["m", "l1", "Paper", "Bagging", "Paper", "JOBS", "Bolasso"],
@@ -170,15 +173,17 @@ def _table3(page: Page, data: dict) -> None:
 
 def _table4(page: Page, data: dict) -> None:
     page.text(
-        f"{data['splits']} random splits with 92% of each person's photos for training, and a new projection in each. Lambda, L/m and K "
-        "are chosen on a part of the training faces; the table gives the commonest choice. Bolasso is the soft one, S=0.7. "
-        "Intervals allow for the overlap of the splits. The paper's figures are one split of AR."
+        f"{data['splits']} random splits with 92% of each person's photos for training, and a new projection in "
+        f"each. Lambda, L/m and K are chosen on a part of the training faces; the table gives the commonest choice. "
+        f"Bolasso is the soft one, S=0.7. Intervals allow for the overlap of the splits. The paper's figures are "
+        f"one split of AR."
     )
     page.table(
         ["Data", "Method", "Accuracy", "Paper", "L/m, K", "Paper", "Non-zero (%)", "Paper"],
         [
             [
-                row["data"], METHODS[row["method"]][0], interval(np.clip(row["accuracy"], 0, 1).tolist(), 3), row["paper"][0],
+                row["data"], METHODS[row["method"]][0],
+                interval(np.clip(row["accuracy"], 0, 1).tolist(), 3), row["paper"][0],
                 "{}, {} ({} of {})".format(*row["choice"][0], row["choice"][1], data["splits"]),
                 "{}, {}".format(*row["paper"][1:3]), interval(row["sparsity"], 1), row["paper"][3],
             ]
@@ -190,10 +195,12 @@ def _table4(page: Page, data: dict) -> None:
 def _structured(page: Page, data: dict) -> None:
     rows, k = data["rows"], data["k"]
     page.text(
-        f"{_SIGNALS[data['signal']]} Gaussian matrices with unit-norm rows, k={k}, {data['trials']} trials. The error is `||estimate - x|| / ||x||`.",
-        "**StructOMP** is ours: backward steps, and told nothing about the signal. The others are helped: the paper's forward rule gets the "
-        "true complexity, OMP the true k, each Lasso its best lambda for that signal, and the oracle the k largest entries. "
-        "No support exceeds 3n/4. The paper's figures are its authors' saved means, or single runs where marked.",
+        f"{_SIGNALS[data['signal']]} Gaussian matrices with unit-norm rows, k={k}, {data['trials']} trials. The "
+        f"error is `||estimate - x|| / ||x||`.",
+        "**StructOMP** is ours: backward steps, and told nothing about the signal. The others are helped: the "
+        "paper's forward rule gets the true complexity, OMP the true k, each Lasso its best lambda for that signal, "
+        "and the oracle the k largest entries. No support exceeds 3n/4. The paper's figures are its authors' saved "
+        "means, or single runs where marked.",
     )
 
     def cell(row: dict, method: str) -> str:
@@ -224,7 +231,7 @@ def _structured(page: Page, data: dict) -> None:
                 method,
                 colours.get(method, "#999"),
                 **style,
-            )  # type: ignore[arg-type]
+            )
         values = [row["errors"][method][0] for row in rows for method in methods]
         log_axis(
             axes.yaxis,

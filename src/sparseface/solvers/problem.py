@@ -69,5 +69,5 @@ def check_penalty(lam: ArrayLike, signals: int) -> np.ndarray:
     if penalties.shape not in ((), (signals,)):
         raise SparsefaceError(f"lam must be a number, or one for each of the {signals} signals")
     if not ((penalties > 0) & (penalties < np.inf)).all():
-        raise SparsefaceError(f"lam must be positive and finite, not {lam}")
+        raise SparsefaceError(f"lam must be positive and finite, not {penalties.min()}")
     return np.full(signals, penalties)

@@ -56,7 +56,7 @@ def tree(parents: ArrayLike, costs: ArrayLike = 1.0) -> Structure:
     parents = np.asarray(parents, np.int64)
     p = len(parents)
     owner = node = np.arange(p)
-    pairs = []
+    pairs: list[list[np.ndarray]] = []
     while len(node):
         if len(pairs) > p or node.max() >= p:
             raise SparsefaceError("parents must describe a forest: features in range, and no cycle")

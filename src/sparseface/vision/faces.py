@@ -50,10 +50,13 @@ def pose(degrees: float = 0, zoom: float = 1, right: float = 0, down: float = 0)
     return matrix
 
 
-def placement(box: Box) -> np.ndarray:
-    """The 3x3 map from the frame onto ``box``."""
-    across, down = box[2] / FRAME[1], box[3] / FRAME[0]
-    return np.array([[across, 0, box[0] + (across - 1) / 2], [0, down, box[1] + (down - 1) / 2], [0, 0, 1]])
+def follow(box: Box, at: np.ndarray) -> Box:
+    """The box, shifted and zoomed to where a pose found within it puts the face."""
+    size, frame = np.array(box[2:]), np.array(FRAME[::-1])
+    centre = box[:2] + size * (at[:2] @ [*((frame - 1) / 2), 1] + 0.5) / frame
+    size = size * np.hypot(*at[0, :2])
+    x, y, width, height = np.rint([*(centre - size / 2), *size]).astype(int).tolist()
+    return x, y, width, height
 
 
 def warp(pixels: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...] = FRAME) -> np.ndarray:

@@ -78,6 +78,9 @@ def _hidden(name: str) -> bool:
 def _in_folder(folder: Path, within: tuple[str, ...], above: set[Path]) -> Iterator[File]:
     if folder.resolve() in above:  # a link back up
         return
+    if within and not os.access(folder, os.R_OK | os.X_OK):
+        yield File(folder)  # reading it will report why, and the rest goes on
+        return
     for name in sorted(os.listdir(folder), key=natural_order):
         path, place = folder / name, (*within, printable(name))
         if _hidden(name):

@@ -17,7 +17,7 @@ ImageLike = str | os.PathLike | File | Image.Image | np.ndarray
 MAX_PIXELS = 250_000_000
 WORKING_SIDE = 1500  # larger images are reduced by a whole factor, to between this and twice this
 _HEIC = {".heic", ".heif", ".hif"}
-_IMAGE_SUFFIXES = _HEIC | {
+IMAGE_SUFFIXES = _HEIC | {
     ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jxl", ".jp2", ".pgm",
     ".ppm", ".pbm", ".pnm",
 }  # fmt: skip
@@ -55,12 +55,12 @@ def read_image(source: ImageLike) -> Picture:
         with file.open() as stream, Image.open(stream) as image:
             _check_size(*image.size)
             side = max(image.size)
-            image.draft(None, tuple(max(1, min(length, length * WORKING_SIDE // side)) for length in image.size))
+            image.draft(None, (image.width * WORKING_SIDE // side or 1, image.height * WORKING_SIDE // side or 1))
             return _from_pillow(image, side)
     except UnidentifiedImageError as error:
         assert isinstance(file, File)
         suffix = Path(file.name).suffix.lower()
-        if file.within and suffix not in _IMAGE_SUFFIXES:
+        if file.within and suffix not in IMAGE_SUFFIXES:
             raise NotAnImageError("not an image") from error
         if suffix in _HEIC and "HEIF" not in Image.OPEN:
             raise UnreadableImageError("HEIC photos need the heic extra: pip install pillow-heif") from error
