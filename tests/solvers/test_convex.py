@@ -3,17 +3,7 @@ import pytest
 from sklearn.linear_model import Lasso
 
 from sparseface.errors import ConvergenceWarning, SparsefaceError
-from sparseface.solvers import (
-    bagging,
-    bolasso,
-    bootstrap,
-    group_lasso,
-    jobs,
-    lambda_max,
-    lasso,
-    patches,
-    tiles,
-)
+from sparseface.solvers import bagging, bolasso, bootstrap, group_lasso, jobs, lambda_max, lasso, patches, tiles
 from sparseface.solvers.convex import jobs_from_gram
 
 

@@ -5,17 +5,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.linear_model import orthogonal_mp
 
 from sparseface.errors import SparsefaceError
-from sparseface.solvers import (
-    connected_regions,
-    graph,
-    grid,
-    groups,
-    line,
-    omp,
-    struct_omp,
-    tree,
-    wavelet_tree,
-)
+from sparseface.solvers import connected_regions, graph, grid, groups, line, omp, struct_omp, tree, wavelet_tree
 
 
 def measured(x, m, seed, noise=0.01):
@@ -67,7 +57,7 @@ def test_forward_rule_matches_a_naive_loop(seed):
 
 def test_omp_agrees_with_scikit_learn_on_a_batch():
     A, _ = measured(np.zeros(90), 40, 0)
-    Y = np.random.default_rng(1).normal(size=(40, 5))
+    Y = np.random.default_rng(1).normal(size=(40, 20))
     np.testing.assert_allclose(omp(A, Y, 15).coef, orthogonal_mp(A, Y, n_nonzero_coefs=15), atol=1e-9)
 
 

@@ -64,8 +64,10 @@ def struct_omp(
         raise SparsefaceError("a budget or number of features must not be negative")
     coef, support = np.zeros((len(signals), n)), np.zeros((len(signals), n), bool)
     evidence = np.empty((len(signals), 2))
+    shared = len(signals) >= 16 and n <= 1024  # enough signals to pay for it, and small enough for the cache
+    gram = atoms.rough.T @ atoms.rough if shared else np.empty((0, 0), np.float32)
     for k, signal in enumerate(signals):
-        members, values, stats = _search(atoms, signal, structure, budget, max_features, backward)
+        members, values, stats = _search(atoms, gram, signal, structure, budget, max_features, backward)
         coef[k, members], support[k, members], evidence[k] = values, True, stats[1:]
     fields = coef.T, support.T, evidence[:, 0], np.sqrt(evidence[:, 1])
     return Pursuit(*(field[..., 0][()] if np.ndim(y) == 1 else field for field in fields))
@@ -86,6 +88,7 @@ def connected_regions(bits: ArrayLike, structure: Structure) -> np.ndarray:
 
 def _search(
     atoms: Dictionary,
+    gram: np.ndarray,
     y: np.ndarray,
     s: Structure,
     budget: float | None,
@@ -101,7 +104,7 @@ def _search(
     most = min(m, n, n if max_features is None else int(max_features)) if limited else reach
     fit = pursuit.empty_fit(y, max(most, reach) if backward else most)
     top = most if limited else min(32, reach)
-    walk = pursuit.grow(atoms, s, fit, 0, top, bits)
+    walk = pursuit.grow(atoms, gram, s, fit, 0, top, bits)
     size = len(walk.changed)
     if limited and not backward:
         return fit.members[:size], fit.short[pursuit.COEF, :size], walk.stats[-1]
@@ -131,7 +134,7 @@ def _search(
     idle = 0
     for cycle in range(100):
         while True:
-            walk = pursuit.grow(atoms, s, fit, size, top, np.inf)
+            walk = pursuit.grow(atoms, gram, s, fit, size, top, np.inf)
             size += len(walk.changed)
             idle *= not improves(walk.stats, fit.members)
             if limited or top == reach or (size and 4 * len(best_members) + 32 < top):

@@ -105,11 +105,7 @@ def _is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
 def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The support, and the groups that violate optimality most. Of exact copies, one is admitted."""
     count = len(eta)
-    members, ranks, candidates = (
-        np.empty(count, np.int64),
-        np.empty(count, np.float32),
-        np.empty(count, np.int64),
-    )
+    members, ranks, candidates = (np.empty(count, np.int64), np.empty(count, np.float32), np.empty(count, np.int64))
     size = 0
     for group in range(count):
         ranks[group] = scores[group] + 2e-7 if scores[group] > 1 and eta[group] == 0 else 0.0

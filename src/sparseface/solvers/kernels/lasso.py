@@ -192,13 +192,7 @@ def _solve(
 
 @kernel
 def solve(
-    atoms: Dictionary,
-    views: Views,
-    Y: np.ndarray,
-    lams: np.ndarray,
-    tol: float,
-    max_iter: int,
-    codes: np.ndarray,
+    atoms: Dictionary, views: Views, Y: np.ndarray, lams: np.ndarray, tol: float, max_iter: int, codes: np.ndarray
 ) -> np.ndarray:
     """For each row of ``Y``, the objective, the gap and the steps."""
     evidence = np.empty((len(Y), 3))

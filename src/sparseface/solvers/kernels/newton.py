@@ -33,23 +33,23 @@ def stack(blocks: int, rows: int, entries: int) -> np.ndarray:
 
 
 @kernel
-def _substitute(F: np.ndarray, size: int, X: np.ndarray, row: int, out: np.ndarray) -> None:
-    """Forward substitution on 4 rows of ``X`` with the lower factor ``F``, whose diagonal is inverted."""
+def _substitute(F: np.ndarray, size: int, X: np.ndarray, row: int) -> None:
+    """Forward substitution, in place, on 4 rows of ``X`` with the lower factor ``F``, whose diagonal is inverted."""
     zero = splat(0.0)
     nothing = (zero, zero, zero, zero)
     for a in range(size):
         known = nothing
         for t in range(0, WIDTH * a, WIDTH):
-            known = add4(known, load(F, a, t), load4(out, row, t))
+            known = add4(known, load(F, a, t), load4(X, row, t))
         rest = add4(load4(X, row, WIDTH * a), splat(-1.0), known)
-        store4(out, row, WIDTH * a, add4(nothing, load(F, a, WIDTH * a), rest))
+        store4(X, row, WIDTH * a, add4(nothing, load(F, a, WIDTH * a), rest))
 
 
 @kernel
 def _factor(M: np.ndarray, size: int) -> None:
     """Cholesky in place, leaving the diagonal inverted. Pivots are floored, as ``M`` may be singular."""
     for first in range(0, size, 4):
-        _substitute(M, first, M, first, M)
+        _substitute(M, first, M, first)
         for a in range(first, min(first + 4, size)):
             for b in range(first, a):
                 rest = load(M, a, WIDTH * b) - dot(M, a, M, b, WIDTH * b)
@@ -74,55 +74,62 @@ def gram_to_problem(B: np.ndarray, size: int) -> None:
 
 
 @kernel
-def _value(B: np.ndarray, L: int, bounds: np.ndarray, eta: np.ndarray, lam: float, F: np.ndarray) -> float:
-    """Factor each ``M_j = I + A_j diag(eta) A_j' / lam`` into ``F``, and return the objective ``F(eta)``."""
+def _solve(F: np.ndarray, L: int, V: np.ndarray, row: int) -> None:
+    """Overwrite ``V[row]`` with ``M^-1`` times it, given the factor ``F`` of ``M``."""
+    for a in range(L):
+        store(V, row, WIDTH * a, (load(V, row, WIDTH * a) - dot(F, a, V, row, WIDTH * a)) * load(F, a, WIDTH * a))
+    for a in range(L - 1, -1, -1):
+        x = load(V, row, WIDTH * a) * load(F, a, WIDTH * a)
+        store(V, row, WIDTH * a, x)
+        add_row(V, row, splat(-1.0) * x, F, a, WIDTH * a)
+
+
+@kernel
+def _value(
+    B: np.ndarray, L: int, bounds: np.ndarray, eta: np.ndarray, lam: float, F: np.ndarray, R: np.ndarray
+) -> float:
+    """The objective at ``eta``. Leaves the factor of each ``M_j`` in ``F``, and ``r_j = M_j^-1 y_j`` in ``R``."""
     w = bounds[-1]
-    scaled, solved, value = zeros(L, WIDTH * w), zeros(4, WIDTH * L), 0.0
+    scaled, roots, value = zeros(L, WIDTH * w), np.sqrt(eta / lam), 0.0
     for block in range(len(B)):
         atoms, M, used = B[block], F[block], 0
         for group in range(len(eta)):
             if eta[group] > 0:
-                root = splat(np.sqrt(eta[group] / lam))
                 for i in range(bounds[group], bounds[group + 1]):
                     for a in range(L):
-                        store(scaled, a, used, root * load(atoms, i, WIDTH * a))
+                        store(scaled, a, used, splat(roots[group]) * load(atoms, i, WIDTH * a))
                     used += WIDTH
         for a in range(L):
             for t in range(0, WIDTH * a, WIDTH):
                 store(M, a, t, splat(0.0))
             store(M, a, WIDTH * a, splat(1.0))
+            store(R, block, WIDTH * a, load(atoms, w, WIDTH * a))
         add_gram(M, scaled, L, used)
         _factor(M, L)
-        _substitute(M, L, atoms[w - w % 4 :], np.int64(0), solved)
-        value += total(dot(solved, w % 4, solved, w % 4, WIDTH * L))
+        _solve(M, L, R, block)
+        value += total(dot(R, block, atoms, w, WIDTH * L))
     for group in range(len(eta)):
         value += lam * eta[group]
     return 0.5 * value
 
 
 @kernel
-def _whiten(B: np.ndarray, L: int, w: int, F: np.ndarray, Z: np.ndarray, U: np.ndarray) -> None:
-    """``Z_j = F_j^-1 [A_j y_j]``, and from it ``U = A_j' M_j^-1 y_j``."""
-    for block in range(len(B)):
-        whitened = Z[block]
-        for row in range(0, w + 1, 4):
-            _substitute(F[block], L, B[block], row, whitened)
-        for i in range(w):
-            store(U, i, WIDTH * block, dot(whitened, i, whitened, w, WIDTH * L))
-
-
-@kernel
-def _hessian(Z: np.ndarray, L: int, bounds: np.ndarray, U: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    count = len(scales)
+def _hessian(
+    B: np.ndarray, L: int, bounds: np.ndarray, F: np.ndarray, U: np.ndarray, groups: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
+    """The Gram matrix of the vectors ``F_j^-1 A_jg u_jg``, stacked over the views, for these ``groups``."""
+    count = len(groups)
     rows, sums, H = zeros(count, WIDTH * L), zeros(count, WIDTH * (count + 3)), np.empty((count, count))
-    for block in range(len(Z)):
-        whitened = Z[block]
-        for group in range(count):
+    for block in range(len(B)):
+        atoms, factor = B[block], F[block]
+        for g, group in enumerate(groups):
+            first = bounds[group]
             for t in range(0, WIDTH * L, WIDTH):
-                value = splat(0.0)
-                for i in range(bounds[group], bounds[group + 1]):
-                    value = value + load(U, i, WIDTH * block) * load(whitened, i, t)
-                store(rows, group, t, value)
+                store(rows, g, t, load(U, first, WIDTH * block) * load(atoms, first, t))
+            for i in range(first + 1, bounds[group + 1]):
+                add_row(rows, g, load(U, i, WIDTH * block), atoms, i, WIDTH * L)
+        for g in range(0, count, 4):
+            _substitute(factor, L, rows, g)
         add_gram(sums, rows, count, WIDTH * L)
     for g in range(count):
         for h in range(g + 1):
@@ -131,26 +138,20 @@ def _hessian(Z: np.ndarray, L: int, bounds: np.ndarray, U: np.ndarray, scales: n
 
 
 @kernel
-def _codes(B: np.ndarray, L: int, weights: np.ndarray, F: np.ndarray, Z: np.ndarray, U: np.ndarray) -> np.ndarray:
+def _codes(B: np.ndarray, L: int, weights: np.ndarray, F: np.ndarray, R: np.ndarray, U: np.ndarray) -> np.ndarray:
     """``x = weights * u`` with one refinement, without which a tiny lambda loses the duality gap."""
     w, length = len(weights), WIDTH * L
-    codes, error = zeros(w, U.shape[1]), zeros(4, length)
+    codes, error = zeros(w, U.shape[1]), zeros(1, length)
     for block in range(len(B)):
-        atoms, whitened, at = B[block], Z[block], WIDTH * block
+        atoms, at = B[block], WIDTH * block
         for t in range(0, length, WIDTH):
-            store(error, 0, t, load(atoms, w, t))
+            store(error, 0, t, load(atoms, w, t) - load(R, block, t))
         for i in range(w):
-            add_row(error, 0, splat(-weights[i]) * load(U, i, at), atoms, i, length)
-        # With e = y - A x, the step is (1 - W A' M^-1 A) W (A' e - u), and W A' M^-1 A W s = W Z' Z W s.
-        for t in range(0, length, WIDTH):
-            store(error, 1, t, splat(0.0))
+            store(codes, i, at, splat(weights[i]) * load(U, i, at))
+            add_row(error, 0, splat(-1.0) * load(codes, i, at), atoms, i, length)
+        _solve(F[block], L, error, np.int64(0))
         for i in range(w):
-            step = splat(weights[i]) * (dot(atoms, i, error, 0, length) - load(U, i, at))
-            store(codes, i, at, step)
-            add_row(error, 1, step, whitened, i, length)
-        for i in range(w):
-            correction = load(codes, i, at) - splat(weights[i]) * dot(whitened, i, error, 1, length)
-            store(codes, i, at, splat(weights[i]) * load(U, i, at) + correction)
+            store(codes, i, at, load(codes, i, at) + splat(weights[i]) * dot(atoms, i, error, 0, length))
     return codes
 
 
@@ -163,39 +164,42 @@ def minimise(
     Atoms ``bounds[g]`` to ``bounds[g + 1] - 1`` share ``eta[g]``.
     """
     blocks, count, w = len(B), len(eta), bounds[-1]
-    F, Z, U = stack(blocks, L, L + 3), stack(blocks, w + 1, L), zeros(w, WIDTH * blocks)
-    gradient, scales, trial = np.empty(count), np.empty(count), np.empty(count)
-    value, steps = _value(B, L, bounds, eta, lam, F), 0
+    F, R, U = stack(blocks, L, L + 3), zeros(blocks, WIDTH * L), zeros(w, WIDTH * blocks)
+    moving, gradient, scales, start = np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count)
+    value, steps = _value(B, L, bounds, eta, lam, F, R), 0
     while True:
-        _whiten(B, L, w, F, Z, U)
-        violation = 0.0
+        for block in range(blocks):
+            atoms = B[block]
+            for i in range(w):
+                store(U, i, WIDTH * block, dot(atoms, i, R, block, WIDTH * L))
+        violation, size = 0.0, 0
         for g in range(count):
             squared = 0.0
             for i in range(bounds[g], bounds[g + 1]):
                 squared += total(dot(U, i, U, i, WIDTH * blocks)) / lam**2
-            ratio = np.sqrt(squared)
-            violation = max(violation, abs(ratio - 1) if eta[g] > 0 else ratio - 1)
-            gradient[g] = 0.5 * lam * (1 - squared)
-            # Newton on 1 / ||u|| = 1 / lam, which is linear in eta for a lone atom, takes far fewer steps.
-            scales[g] = np.sqrt((1 + ratio) / (2 * squared + 1e-30)) / lam
+            if eta[g] > 0 or squared > 1:
+                ratio = np.sqrt(squared)
+                violation = max(violation, abs(ratio - 1))
+                moving[size], start[size], gradient[size] = g, eta[g], 0.5 * lam * (1 - squared)
+                # Newton on 1 / ||u|| = 1 / lam, which is linear in eta for a lone atom, takes far fewer steps.
+                scales[size] = np.sqrt((1 + ratio) / (2 * squared + 1e-30)) / lam
+                size += 1
         if steps >= max_steps or (steps > 0 and violation <= tol):
             break
-        target = nonnegative_step(_hessian(Z, L, bounds, U, scales), gradient, eta)
+        target = nonnegative_step(_hessian(B, L, bounds, F, U, moving[:size], scales), gradient[:size], start[:size])
         slope, step, reached = 0.0, 1.0, value
-        for g in range(count):
-            slope += gradient[g] * (target[g] - eta[g])
+        for k in range(size):
+            slope += gradient[k] * (target[k] - start[k])
         for _ in range(40):
-            for g in range(count):
-                trial[g] = (1 - step) * eta[g] + step * target[g]
-            reached = _value(B, L, bounds, trial, lam, F)
+            for k in range(size):
+                eta[moving[k]] = (1 - step) * start[k] + step * target[k]
+            reached = _value(B, L, bounds, eta, lam, F, R)
             if reached <= value * (1 + 1e-10) + 1e-6 * step * slope:
                 break
             step /= 2
-        for g in range(count):
-            eta[g] = trial[g]
         value, steps = reached, steps + 1
     weights = np.empty(w)
     for g in range(count):
         for i in range(bounds[g], bounds[g + 1]):
             weights[i] = eta[g] / lam
-    return _codes(B, L, weights, F, Z, U), steps
+    return _codes(B, L, weights, F, R, U), steps

@@ -9,14 +9,7 @@ import numpy as np
 
 from sparseface.solvers.kernels.lanes import WIDTH, add_row, dot, kernel, load, splat, store, total, zeros
 from sparseface.solvers.kernels.screening import Dictionary, correlate
-from sparseface.solvers.kernels.supports import (
-    Structure,
-    best_block,
-    empty_support,
-    join,
-    rebuild,
-    worst_block,
-)
+from sparseface.solvers.kernels.supports import Structure, best_block, empty_support, join, rebuild, worst_block
 
 SIGNAL, RESIDUAL, DIRECTION = range(3)
 COEF, PRODUCTS, SOLVED = range(3)
@@ -41,11 +34,7 @@ class Walk(NamedTuple):
 def empty_fit(y: np.ndarray, capacity: int) -> Fit:
     m = len(y)
     fit = Fit(
-        np.empty(capacity, np.int64),
-        zeros(capacity, m),
-        zeros(capacity, capacity),
-        zeros(3, m),
-        zeros(3, capacity),
+        np.empty(capacity, np.int64), zeros(capacity, m), zeros(capacity, capacity), zeros(3, m), zeros(3, capacity)
     )
     for t in range(m):
         fit.long[SIGNAL, t] = fit.long[RESIDUAL, t] = y[t]
@@ -67,7 +56,8 @@ def _regress(fit: Fit, size: int, source: np.ndarray, row: int) -> None:
 
 
 @kernel
-def _add(fit: Fit, size: int, A: np.ndarray, node: int) -> None:
+def _add(fit: Fit, size: int, A: np.ndarray, node: int) -> float:
+    """Returns the multiple of ``SOLVED @ columns`` that the residual gains."""
     m = fit.long.shape[1]
     fit.members[size] = node
     for t in range(len(A)):
@@ -76,13 +66,14 @@ def _add(fit: Fit, size: int, A: np.ndarray, node: int) -> None:
     pivot = total(dot(fit.long, DIRECTION, fit.long, DIRECTION, m))
     if pivot <= 1e-10 * total(dot(fit.columns, size, fit.columns, size, m)):
         add_row(fit.columns, size, splat(-1.0), fit.columns, size, m)
-        return
+        return 0.0
     step = total(dot(fit.long, DIRECTION, fit.long, RESIDUAL, m)) / pivot
     add_row(fit.long, RESIDUAL, splat(-step), fit.long, DIRECTION, m)
     fit.short[SOLVED, size] = -1.0
     add_row(fit.short, COEF, splat(-step), fit.short, SOLVED, size + 1)
     for i in range(size + 1):
         add_row(fit.inverse, i, splat(fit.short[SOLVED, i] / pivot), fit.short, SOLVED, size + 1)
+    return step
 
 
 @kernel
@@ -128,11 +119,15 @@ def _squared(fit: Fit, row: int) -> float:
 
 
 @kernel
-def grow(atoms: Dictionary, s: Structure, fit: Fit, size: int, most: int, budget: float) -> Walk:
-    """Add blocks until the next would pass ``most`` features or the ``budget``. Row 0 is the start."""
+def grow(atoms: Dictionary, gram: np.ndarray, s: Structure, fit: Fit, size: int, most: int, budget: float) -> Walk:
+    """Add blocks until the next would pass ``most`` features or the ``budget``. Row 0 is the start.
+
+    Unless it is empty, the ``gram`` matrix of the rough atoms updates the correlations, in place of a pass over them.
+    """
     m, p = atoms.exact.shape
     F, rows, r, energy = empty_support(s), np.arange(m), np.empty(m, np.float32), np.empty(p, np.float32)
     weights, bits = np.empty(p, np.float32), energy.view(np.int32)
+    correlations, unit = np.empty(p, np.float32), 1e150
     singles = len(s.neighbours) == 0 and len(s.blocks) == p
     for i in range(p):
         weights[i] = 1 / (atoms.norms[i] ** 2 + 1e-30) / (s.costs[i] + s.component_cost if singles else 1.0)
@@ -144,13 +139,15 @@ def grow(atoms: Dictionary, s: Structure, fit: Fit, size: int, most: int, budget
         steps += 1
         if squared <= floor or size >= most:
             break
-        for t in range(m):
-            r[t] = fit.long[RESIDUAL, t] / np.sqrt(squared)
-        correlate(atoms.rough, rows, r, m, energy)
+        if len(gram) == 0 or squared < 1e-2 * unit**2:  # else float32's rounding would outgrow the residual
+            unit = np.sqrt(squared)
+            for t in range(m):
+                r[t] = fit.long[RESIDUAL, t] * (1 / unit)
+            correlate(atoms.rough, rows, r, m, correlations)
         for i in range(size):
             weights[fit.members[i]] = 0
         for i in range(p):
-            energy[i] *= energy[i] * weights[i]
+            energy[i] = correlations[i] * correlations[i] * weights[i]
         if singles:  # no graph to consult; positive floats sort like their bits, and integer loops vectorise
             peak, node = np.int32(0), np.int32(p)
             for i in range(p):
@@ -173,8 +170,14 @@ def grow(atoms: Dictionary, s: Structure, fit: Fit, size: int, most: int, budget
             feature = k if singles else s.blocks[k]
             if F.parent[feature] < 0:
                 complexity += join(s, F, feature)
-                _add(fit, size, atoms.exact, feature)
+                step = _add(fit, size, atoms.exact, feature) * atoms.scale / unit
                 size += 1
+                if len(gram):
+                    for i in range(size):
+                        r[i] = step * fit.short[SOLVED, i]
+                    correlate(gram, fit.members, r, size, energy)
+                    for i in range(p):
+                        correlations[i] += energy[i]
     refine(fit, size)
     return Walk(stats[:steps], fit.members[start:size].copy())
 

@@ -155,12 +155,7 @@ def worst_block(s: Structure, members: np.ndarray, loss: np.ndarray, out: np.nda
             cover[s.blocks[k]] += whole[block]
     for block in range(len(whole)):
         if whole[block]:
-            nodes, lost, saving, own = (
-                s.blocks[s.block_starts[block] : s.block_starts[block + 1]],
-                0.0,
-                0.0,
-                0,
-            )
+            nodes, lost, saving, own = (s.blocks[s.block_starts[block] : s.block_starts[block + 1]], 0.0, 0.0, 0)
             for node in nodes:
                 if cover[node] == 1:
                     lost, saving, own = lost + loss[node], saving + s.costs[node], own + 1
