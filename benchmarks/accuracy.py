@@ -133,12 +133,7 @@ def write(found):
                 f"{100 * lbph[0]:.1f}",
             ]
             for (data, name), base, deep, unseen, dlib, lbph in zip(
-                ROWS,
-                *(b["rank1"] for b in both),
-                found["unseen"],
-                both[1]["dlib"],
-                found["lbph"],
-                strict=True,
+                ROWS, *(b["rank1"] for b in both), found["unseen"], both[1]["dlib"], found["lbph"], strict=True
             )
         ],
     )

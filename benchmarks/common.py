@@ -60,28 +60,11 @@ def python_of(peer):
         if peer == "dlib":  # conda-forge's build has BLAS, and is 4 times as fast as pip's
             conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
             conda or sys.exit("The dlib peer needs micromamba, mamba or conda.")
-            create = [
-                conda,
-                "create",
-                "-qy",
-                "-p",
-                folder,
-                "-c",
-                "conda-forge",
-                "python=3.11",
-                "pip",
-                "dlib=*=cpu*",
-            ]
+            create = [conda, "create", "-qy", "-p", folder, "-c", "conda-forge", "python=3.11", "pip", "dlib=*=cpu*"]
             packages = ["-e", HERE.parent, "face-recognition-models"]
         else:  # adelie needs NumPy 1, and LBPH OpenCV's contrib build
             create = [sys.executable, "-m", "venv", folder]
-            packages = [
-                "numpy<2",
-                "adelie",
-                "spams-bin",
-                "scikit-learn",
-                "opencv-contrib-python-headless<4.12",
-            ]
+            packages = ["numpy<2", "adelie", "spams-bin", "scikit-learn", "opencv-contrib-python-headless<4.12"]
         subprocess.run(create, check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
     return python

@@ -89,10 +89,7 @@ def main():
         axes.set_yticks(place, [r["name"] for r in rows])
         log_axis(axes.xaxis, [0.5, 1, 2, 5, 10, 20, 50])
         axes.set(xlabel="times as fast as the fastest peer (stroke: target)")
-    page.text(
-        "## Estimators",
-        "`SparseRepresentationClassifier.predict` on the 2,220 faces, in milliseconds a probe.",
-    )
+    page.text("## Estimators", "`SparseRepresentationClassifier.predict` on the 2,220 faces, in milliseconds a probe.")
     page.table(
         ["Method", "One probe", "Batch of 194"],
         [[m, f"{1000 * one:.2f}", f"{1000 * many:.2f}"] for m, one, many in estimators],

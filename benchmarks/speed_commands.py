@@ -32,18 +32,13 @@ def command(*words, repeats=1, copies=1, **variables):
     line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "sparseface", *map(str, words)]
     with ThreadPoolExecutor(copies) as pool:
         runs = pool.map(
-            partial(subprocess.run, env=environment, capture_output=True, check=True),
-            [line] * repeats * copies,
+            partial(subprocess.run, env=environment, capture_output=True, check=True), [line] * repeats * copies
         )
     return min(tuple(map(float, run.stdout.split())) for run in runs)
 
 
 def race():
-    names = {
-        "standard": ("aligned crops", 2),
-        "block50": ("50% covered", 2),
-        "moved20": ("turned and shifted", 1),
-    }
+    names = {"standard": ("aligned crops", 2), "block50": ("50% covered", 2), "moved20": ("turned and shifted", 1)}
     trials = [protocols.build(faces("Yale B"), name, baboon(), SEED)[:2] for name in names]
     peers = {peer: ask_recogniser(peer, trials) for peer in ("dlib", "LBPH")}
     for k, ((gallery, probes), (name, target)) in enumerate(zip(trials, names.values(), strict=True)):
@@ -81,11 +76,7 @@ def budgets():
     moved = protocols.build(faces("Yale B"), "moved20", seed=SEED).probes
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        small, large, clean = (
-            root / "small",
-            root / "large",
-            write(root / "probes", probes.images, probes.names),
-        )
+        small, large, clean = (root / "small", root / "large", write(root / "probes", probes.images, probes.names))
         one = next(clean.rglob("*.pgm"))
         command("enroll", small, write(root / "enrolled", gallery.images, gallery.names), "--cropped")
         photo = Image.new("RGB", (8000, 6000), "grey")
@@ -156,10 +147,7 @@ def kernel_rates():
         square = rng.normal(size=(1000, 1000)).astype(dtype)
         yield f"NumPy matrix product, {dtype.__name__}", 1 / timed(partial(np.matmul, square, square))[0]
     rows, sums = lanes.zeros(128, 320), lanes.zeros(128, 1024)
-    yield (
-        "JOBS Hessian, float64",
-        128 * 132 / 2 * 320 / timed(partial(lanes.add_gram, sums, rows, 128, 320))[0] / 1e9,
-    )
+    yield ("JOBS Hessian, float64", 128 * 132 / 2 * 320 / timed(partial(lanes.add_gram, sums, rows, 128, 320))[0] / 1e9)
     atoms, views = (
         screening.make_dictionary(rng.normal(size=(50, 2220))),
         screening.make_views(np.tile(np.arange(50), (30, 1)), 50),

@@ -71,12 +71,7 @@ def problems():
             patches,
         )
     yield problem(
-        "jobs",
-        "JOBS, Gaussian n=200, K=100",
-        3,
-        *gaussian(100, 200, 1, 50, 1),
-        0.05,
-        solvers.bootstrap(100, 100, 40),
+        "jobs", "JOBS, Gaussian n=200, K=100", 3, *gaussian(100, 200, 1, 50, 1), 0.05, solvers.bootstrap(100, 100, 40)
     )
     pixels = faces("ORL").pixels((56, 46)) / 255
     yield problem(

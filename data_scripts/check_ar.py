@@ -16,8 +16,5 @@ if "condition" not in faces.facts:
 expected = {f"{sex}-{person:03}-{k:02}" for sex in "MW" for person in range(1, 51) for k in range(1, 27)}
 photos = zip(faces.names, faces.facts["condition"], faces.images, strict=True)
 missing = sorted(expected - {f"{name}-{k:02}" for name, k, image in photos if image.shape[:2] == (165, 120)})
-print(
-    f"{faces.kind}: {len(missing)} of {len(expected)} photos are missing, unreadable or not 165x120.",
-    *missing[:20],
-)
+print(f"{faces.kind}: {len(missing)} of {len(expected)} photos are missing, unreadable or not 165x120.", *missing[:20])
 parser.exit(int(bool(set(missing) - {"W-027-14"})))

@@ -30,13 +30,7 @@ def with_adelie(p):
     )
 
     def solve(steps, tol):
-        options = {
-            "intercept": False,
-            "early_exit": False,
-            "progress_bar": False,
-            "tol": tol,
-            "max_iters": 10**6,
-        }
+        options = {"intercept": False, "early_exit": False, "progress_bar": False, "tol": tol, "max_iters": 10**6}
         states = [
             adelie.grpnet(
                 matrix, adelie.glm.gaussian(y), groups=starts, penalty=np.ones(len(starts)),

@@ -1,11 +1,13 @@
 """Run work on several cores or on a Dask cluster, and stream the results in order."""
 
 import multiprocessing
+import os
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -66,7 +68,7 @@ class Workers:
                     if self.may_fork and count > 1 and time.monotonic() - start < 5:
                         break  # quick tasks spend their time queueing for the GIL
             if first := next(windows, None):
-                yield from _on_forks(function, chain([first], windows), shared, count)
+                yield from _on_forks(function, chain(first, chain.from_iterable(windows)), shared, count)
 
     def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
         try:
@@ -80,31 +82,38 @@ class Workers:
         with client:
             # As a task, unlike scattered data, it stays known to the scheduler and survives any worker.
             held = client.submit(_unwrap, _Opaque(shared), pure=False)
-            window: deque = deque()
-            limit = 4 * max(sum(client.nthreads().values()), 2)
-            for task in tasks:
-                window.append(client.submit(_call, function, held, _Opaque(task), pure=False))
-                if len(window) >= limit:
-                    yield window.popleft().result()
-            while window:
-                yield window.popleft().result()
+            futures = (client.submit(_call, function, held, _Opaque(task), pure=False) for task in tasks)
+            yield from _in_order(futures, max(sum(client.nthreads().values()), 2))
+
+
+def _in_order(futures: Iterator, workers: int) -> Iterator:
+    window = deque(islice(futures, 4 * workers))
+    while window:
+        window.extend(islice(futures, 1))
+        yield window.popleft().result()
 
 
 _inherited: list = []
 
 
-def _on_forks(function: Callable, windows: Iterable[list], shared: Any, count: int) -> Iterator:
-    """The children inherit ``shared`` and the loaded kernels, so nothing is copied or loaded again."""
-    from joblib import Parallel, delayed
-
+def _on_forks(function: Callable, tasks: Iterable, shared: Any, count: int) -> Iterator:
+    """The children inherit ``shared`` and the loaded kernels. joblib's forked pool would hang if one died."""
     _inherited[:] = [shared]
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # they inherit this too: Ctrl-C is ours alone
-    with Parallel(
-        count, backend=multiprocessing.get_context("fork"), max_nbytes=None, batch_size=1, pre_dispatch="all"
-    ) as pool:
-        signal.signal(signal.SIGINT, on_interrupt)
-        for window in windows:
-            yield from pool(delayed(_with_inherited)(function, task) for task in window)
+    with ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _die_with_parent) as pool:
+        try:
+            yield from _in_order((pool.submit(_with_inherited, function, task) for task in tasks), count)
+        except BrokenExecutor as error:
+            raise SparsefaceError("a worker process was killed, perhaps for lack of memory; try --jobs 1") from error
+
+
+def _die_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _with_inherited(function: Callable, task: Any) -> Any:

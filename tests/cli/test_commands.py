@@ -19,16 +19,13 @@ NAMES = ["=SUM(A1)", "<b>x<b> [red] $x^$", "Zoe\u0308, 李 |"]
 @pytest.fixture(scope="module")
 def home(rendered, write_people, run, tmp_path_factory):
     """A gallery of three awkwardly named people, and probes of them and a stranger."""
-    folder, names = (
-        tmp_path_factory.mktemp("a b,é"),
-        dict(zip(rendered.people, [*NAMES, "stranger"], strict=True)),
-    )
+    folder, names = (tmp_path_factory.mktemp("a b,é"), dict(zip(rendered.people, [*NAMES, "stranger"], strict=True)))
     faces = replace(rendered, names=np.array([names[name] for name in rendered.names]))
     write_people(folder / "people", faces.select(condition=[1, 2, 5, 6], name=NAMES))
     write_people(folder / "probes", faces.select(condition=24))
     for litter in ".DS_Store", "._0.png", "Thumbs.db", "notes.txt":
         (folder / "people" / NAMES[0] / litter).write_bytes(b"litter")
-        (folder / "probes" / litter).write_bytes(b"litter")
+        (folder / "probes" / litter).write_bytes(b"BMI,name")  # starts as a bitmap does
     said = run("enroll", folder / "g", folder / "people", "--cropped").stdout
     assert "12 photos of 3 people" in said and "of 3 held-out photos, 3 got the right name" in said
     return folder
@@ -79,6 +76,12 @@ def test_enrolling_again_adds_only_what_is_new_and_replace_drops_the_rest(home, 
         Image.fromarray(image).save(photo)
         assert f"holds {total} photos" in run("enroll", gallery, photo, "--name", NAMES[0], *flags).stdout
     assert "same photo is enrolled as =SUM" in run("enroll", gallery, photo, "--name", "other", status=1).stderr
+    before = gallery.read_bytes()
+    assert (
+        "nothing was replaced"
+        in run("enroll", gallery, photo, home / "probes/stranger", "--name", NAMES[1], "--replace", status=2).stderr
+    )
+    assert gallery.read_bytes() == before
     assert "Merged" in run("gallery", "rename", gallery, NAMES[0], NAMES[1]).stdout
     assert "5 photos" in run("gallery", "remove", gallery, NAMES[1]).stdout
 

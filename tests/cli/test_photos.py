@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 from skimage.data import astronaut
 
+from sparseface.recognition.gallery import Gallery
+
 
 @pytest.fixture(scope="module")
 def gallery(run, tmp_path_factory):
@@ -72,3 +74,14 @@ def test_a_face_that_no_detector_finds_is_named_by_box_or_as_the_whole_image(ide
     assert identify(Image.fromarray(covered[y : y + height, x : x + width]))[0]["name"] == "../Zoë"
     assert identify(Image.fromarray(astronaut()[300:, :200]))[0]["status"] == "no_face"
     assert "--cropped" in run("enroll", tmp_path / "g", tmp_path / "probe.JPG", "--name", "x", status=2).stderr
+
+
+def test_a_photo_is_not_taken_for_a_crop_because_the_gallery_holds_crops(
+    gallery, rendered, write_people, run, tmp_path
+):
+    crops, photo = tmp_path / "g", gallery.with_name("a.jpg")
+    run("enroll", crops, write_people(tmp_path / "people", rendered[:3]), "--cropped")
+    assert " at " in run("identify", crops, photo).stdout
+    run("enroll", crops, photo, "--name", "x", "--cropped")
+    assert "Enrolled 1 photo" in run("enroll", crops, photo, "--name", "x", "--replace").stdout
+    assert [row[3] for row in Gallery(crops).contents()] == [True, True, True, False]

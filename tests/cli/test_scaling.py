@@ -18,12 +18,7 @@ MODULE = [sys.executable, "-m"]
 def job(rendered, write_people, run, tmp_path_factory):
     """Arguments that identify 832 probes, and what one core prints for them."""
     folder = tmp_path_factory.mktemp("job")
-    run(
-        "enroll",
-        folder / "g",
-        write_people(folder / "people", rendered.select(condition=[1, 5, 6])),
-        "--cropped",
-    )
+    run("enroll", folder / "g", write_people(folder / "people", rendered.select(condition=[1, 5, 6])), "--cropped")
     words = ["identify", folder / "g", *[write_people(folder / "probes", rendered)] * 8, "--format", "json"]
     return words, run(*words, "--jobs", 1).stdout
 
@@ -33,15 +28,7 @@ def cluster(tmp_path):
     pytest.importorskip("distributed")
     file, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
     # No dashboards, and nothing that listens beyond loopback.
-    common = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        file,
-    ]
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
     processes = [subprocess.Popen([*MODULE, "distributed.cli.dask_scheduler", "--port", "0", *common], **quiet)]
     processes += [
         subprocess.Popen([*MODULE, "distributed.cli.dask_worker", "--no-nanny", "--nthreads", "1", *common], **quiet)
@@ -88,6 +75,18 @@ def test_ctrl_c_stops_without_a_traceback(job, lines):
         os.killpg(process.pid, signal.SIGINT)
         rest, errors = process.communicate(timeout=120)
     assert process.returncode == 130 and b"Traceback" not in errors and rest.count(b"\n") < 5000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are processes forked")
+def test_a_killed_local_worker_ends_the_run_with_a_message(job):
+    psutil = pytest.importorskip("psutil")
+    words = [*MODULE, "sparseface", *job[0], *job[0][2:3] * 200, "--jobs", "2"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        while not (children := psutil.Process(process.pid).children()):
+            assert process.stdout.readline()
+        children[-1].kill()
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 2 and b"was killed" in errors
 
 
 def test_an_endless_stream_is_read_only_a_little_ahead(rendered):

@@ -26,9 +26,7 @@ def test_ar_layout_as_users_have_it(tmp_path):
         assert len(faces.select(sex="M", sitting=1, condition=range(5, 20))) == 9
         assert faces.images[0].shape == (165, 120, 3)
     check = subprocess.run(
-        [sys.executable, Path(__file__).parents[2] / "data_scripts/check_ar.py", folder],
-        capture_output=True,
-        text=True,
+        [sys.executable, Path(__file__).parents[2] / "data_scripts/check_ar.py", folder], capture_output=True, text=True
     )
     assert check.returncode == 1 and "2549 of 2600" in check.stdout
     (folder / "RENDERED.txt").unlink()
@@ -71,3 +69,16 @@ def test_download_checks_the_hash(tmp_path, monkeypatch):
             download.download("bad", tmp_path / "two")
         server.shutdown()
     assert not list((tmp_path / "two").iterdir())
+
+
+def test_a_folder_above_the_people_is_not_one_person(rendered, write_people, tmp_path):
+    write_people(tmp_path / "people", rendered.select(condition=1))
+    with pytest.raises(SparsefaceError, match="sub-folder"):
+        load(tmp_path)
+
+
+def test_a_stray_image_in_a_known_set_is_reported(tmp_path):
+    write_rendered(tmp_path, 1)
+    shutil.copy(tmp_path / "M-001-01.bmp", tmp_path / "extra.bmp")
+    with pytest.warns(SkippedImageWarning, match="extra"):
+        assert len(load(tmp_path)) == 26

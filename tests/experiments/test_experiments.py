@@ -34,12 +34,7 @@ def test_the_cases_take_the_papers_photos_and_lambdas(rendered):
     assert np.array_equal(b.dictionary[5:], [scenarios.move(woman[5], 30).image, man[6]]) and np.array_equal(
         b.probe, woman[6]
     )
-    assert [row["lam"] for row in cases.run(rendered, "a")["settings"]["sparse"][:4]] == [
-        5000,
-        2500,
-        1.2,
-        1e4,
-    ]
+    assert [row["lam"] for row in cases.run(rendered, "a")["settings"]["sparse"][:4]] == [5000, 2500, 1.2, 1e4]
 
 
 @pytest.mark.parametrize("case", "ab")

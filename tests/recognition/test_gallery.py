@@ -85,8 +85,7 @@ def test_rename_merge_and_remove(path):
 def test_removal_leaves_no_name_pixels_or_features(path):
     Gallery(path).rename("W-001", "Unmistakable")
     blobs = sql(
-        path,
-        "SELECT png, data, CAST(digest AS BLOB) FROM photos JOIN cache USING (digest) WHERE name = 'Unmistakable'",
+        path, "SELECT png, data, CAST(digest AS BLOB) FROM photos JOIN cache USING (digest) WHERE name = 'Unmistakable'"
     )
     traces = [b"Unmistakable", *(blob[len(blob) // 2 :][:24] for row in blobs for blob in row)]
     assert sum(trace in path.read_bytes() for trace in traces) >= 9
@@ -103,10 +102,7 @@ def test_removal_leaves_no_name_pixels_or_features(path):
         (lambda p: sql(p, "PRAGMA application_id = 0"), "not a sparseface gallery"),
         (lambda p: sql(p, "PRAGMA user_version = 2"), "format 2"),
         (lambda p: os.truncate(p, 200_000), "damaged"),
-        (
-            lambda p: p.write_bytes(p.read_bytes()[:4096] + b"\xff" * 90_000 + p.read_bytes()[94_096:]),
-            "damaged",
-        ),
+        (lambda p: p.write_bytes(p.read_bytes()[:4096] + b"\xff" * 90_000 + p.read_bytes()[94_096:]), "damaged"),
     ],
 )
 def test_files_we_cannot_use_are_named_and_left_alone(path, rendered, spoil, message):
@@ -147,11 +143,7 @@ def test_a_kill_during_the_write_loses_nothing(path, crowd, grown):
 def test_a_full_disk_loses_nothing(path, crowd, run):
     before = Gallery(path).contents()
     full = run(
-        "enroll",
-        path,
-        crowd,
-        status=2,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2),
+        "enroll", path, crowd, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2)
     )
     assert "not changed" in full.stderr and Gallery(path).contents() == before
 

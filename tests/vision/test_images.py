@@ -67,14 +67,13 @@ def test_every_way_of_saving_gives_the_same_pixels(name, face, tmp_path):
 
 def test_paths_pillow_images_and_arrays_agree(face, tmp_path):
     Image.fromarray(face).save(tmp_path / "a.png")
-    for source in (
-        str(tmp_path / "a.png"),
-        Image.fromarray(face),
-        face / 255,
-        face.astype(int),
-        np.dstack([face] * 4),
-    ):
+    for source in (str(tmp_path / "a.png"), Image.fromarray(face), face / 255, face.astype(int), np.dstack([face] * 4)):
         np.testing.assert_array_equal(read_image(source).pixels, face)
+
+
+def test_floats_on_any_scale_keep_their_levels(face):
+    for values in face / 127.5 - 1, face / 127, (face - face.mean()) / face.std():
+        assert np.corrcoef(read_image(values).pixels.ravel(), face.ravel())[0, 1] > 0.999
 
 
 @pytest.mark.parametrize(

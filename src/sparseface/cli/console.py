@@ -28,10 +28,12 @@ def progress(items: Iterable, label: str, total: int | None) -> Iterable:
         return items
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     def tracked() -> Iterable:
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        console = Console(stderr=True, soft_wrap=True)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
             yield from bar.track(items, total, description=escape(label))
 
     return tracked()

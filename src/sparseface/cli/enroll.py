@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 def enroll(
     gallery: options.GalleryFile,
     paths: Annotated[
-        list[Path],
-        Argument(metavar="PATH...", help="A sub-folder per person, a data set, or one person's photos."),
+        list[Path], Argument(metavar="PATH...", help="A sub-folder per person, a data set, or one person's photos.")
     ],
     name: Annotated[str | None, Option(help="Everything given shows this person.")] = None,
     cropped: options.Cropped = None,
@@ -42,21 +41,26 @@ def enroll(
     held = store.contents() if gallery.exists() and (gallery.is_dir() or gallery.stat().st_size) else []
     if not held and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
         raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")
-    assumed = bool(held) and all(row[3] for row in held) if cropped is None else cropped
+    if cropped is None and not (held and all(row[3] for row in held)):
+        cropped = False
     labelled = []
     for path in paths:
         kind, entries = catalogue(path)
         if name is None and not any(entry.name for entry in entries):
-            raise SparsefaceError(f"{path} has no sub-folder per person. If it shows one person, add --name NAME")
+            raise SparsefaceError(
+                f"{path} does not hold one sub-folder per person. Give the folder that does, or --name NAME"
+            )
         labelled += [
-            (entry.file, entry.name if name is None else clean_name(name), assumed or kind != FOLDER)
+            (entry.file, entry.name if name is None else clean_name(name), kind != FOLDER or cropped)
             for entry in entries
             if name is not None or entry.facts.get("role", "gallery") == "gallery"
         ]
     report = Enrolment()
     photos = prepare(labelled, report, workers)
-    if replace and report.skipped:
-        raise SparsefaceError(f"nothing was replaced, because a new photo failed: {report.skipped[0]}")
+    missing = {clean_name(person) for _, person, _ in labelled if person.strip() and person.isprintable()} - {
+        photo.name for _, photo in photos
+    }
+    report.notes += [f"found no usable photo of {person}" for person in sorted(missing)]
     store.add(photos, report, replace)
     for message in [*report.notes, *(f"skipped {message}" for message in report.skipped)]:
         note(message)
@@ -65,9 +69,10 @@ def enroll(
     del photos
     recognizer = Recognizer.open(gallery)
     recognizer.workers = workers
+    dropped = f", {report.dropped} dropped" * replace
     say(
-        f"Enrolled {count(report.added, 'photo')} ({report.known} already there, {len(report.skipped)} skipped). "
-        f"{gallery} holds {count(len(recognizer.photos), 'photo')} of "
+        f"Enrolled {count(report.added, 'photo')} ({report.known} already there, {len(report.skipped)} "
+        f"skipped{dropped}). {gallery} holds {count(len(recognizer.photos), 'photo')} of "
         f"{count(len(recognizer.people), 'person', 'people')}."
     )
     _say_what_to_expect(recognizer)

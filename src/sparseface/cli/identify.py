@@ -95,12 +95,12 @@ def identify(
 
 
 def _table(results: Iterator["Result"]) -> None:
-    say(f"{'status':10} {'name':18} {'score':>6} {'needs':>5}  {'closest others':22}  file")
+    say(f"{'status':10} {'name':18} {'score':>6} {'needs':>5}  {'file':22}  closest others")
     for r in results:
         scores = "" if r.score is None else f"{r.score:6.2f} {r.threshold:5.2f}"
         others = ", ".join(candidate.name for candidate in r.candidates if candidate.name != r.name)
         place = " at {},{},{},{}".format(*r.box) if r.box and any(r.box[:2]) else ""
-        say(f"{r.status:10} {r.name or '-':18} {scores:12}  {others:22}  {r.file}{place}")
+        say(f"{r.status:10} {r.name or '-':18} {scores:12}  {str(r.file) + place:22}  {others}".rstrip())
 
 
 def _csv(results: Iterator["Result"]) -> None:

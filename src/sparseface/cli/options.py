@@ -29,8 +29,7 @@ Cropped = Annotated[
     ),
 ]
 BoxText = Annotated[
-    str | None,
-    Option("--box", metavar="X,Y,W,H", help="Where the face is, in pixels, if no detector finds it."),
+    str | None, Option("--box", metavar="X,Y,W,H", help="Where the face is, in pixels, if no detector finds it.")
 ]
 Far = Annotated[
     float | None, Option(metavar="RATE", help="The share of strangers that may get a name.  [default: 0.01]")

@@ -66,8 +66,7 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="The picture in blocks. By default, a random texture.")
     ] = None,
     cropped: Annotated[
-        bool | None,
-        Option("--cropped/--no-cropped", help="By default, judged from a few images.", show_default=False),
+        bool | None, Option("--cropped/--no-cropped", help="By default, judged from a few images.", show_default=False)
     ] = None,
     probes: Annotated[int | None, Option(min=1, metavar="N", help="Try at most N probes a protocol.")] = None,
     seed: options.Seed = 0,
@@ -140,8 +139,7 @@ def reproduce(
     ],
     out: options.Folder,
     data: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", help="Repeatable; the first is pictured. Without it, rendered faces."),
+        list[Path] | None, Option(metavar="PATH", help="Repeatable; the first is pictured. Without it, rendered faces.")
     ] = None,
     quick: Annotated[bool, Option("--quick", help="Few trials, to see that it runs.")] = False,
     jobs: options.Jobs = -1,

@@ -28,10 +28,7 @@ class Faces:
 
     def __getitem__(self, which: Any) -> Self:
         index = np.arange(len(self))[which]
-        images, facts = (
-            [self.images[k] for k in index],
-            {key: fact[index] for key, fact in self.facts.items()},
-        )
+        images, facts = ([self.images[k] for k in index], {key: fact[index] for key, fact in self.facts.items()})
         return replace(self, images=images, names=self.names[index], files=self.files[index], facts=facts)
 
     def select(self, **wanted: Any) -> Self:
@@ -60,11 +57,11 @@ def load(path: str | os.PathLike) -> Faces:
     """
     kind, entries = layouts.catalogue(path)
     images, kept = [], []
-    for entry in entries:
+    for entry in entries if any(entry.name for entry in entries) else []:
         try:
             pixels = read_image(entry.file).pixels
             if not entry.name:
-                raise UnreadableImageError("it is not in a person's sub-folder")
+                raise UnreadableImageError("its place and name do not say whose it is")
             images.append(pixels)
             kept.append(entry)
         except NotAnImageError:

@@ -21,7 +21,7 @@ ROLES = ("gallery", "probes", "strangers")
 class Entry(NamedTuple):
     file: File
     name: str
-    """Empty for a file that is in nobody's folder."""
+    """Empty for a file whose place and name do not say who it shows."""
     facts: dict[str, Any]
 
 
@@ -52,6 +52,10 @@ def _orl(file: File) -> Entry | None:
 _KNOWN: dict[str, Callable[[File], Entry | None]] = {AR: _ar, YALE_B: _yale_b, ORL: _orl}
 
 
+def _is_image(file: File) -> bool:
+    return os.path.splitext(file.name)[1].lower() in IMAGE_SUFFIXES
+
+
 def catalogue(path: str | os.PathLike) -> tuple[str, list[Entry]]:
     """The kind of data set, and its files. Anything unknown is read as one sub-folder per person."""
     files = list(find_files(path))
@@ -59,20 +63,23 @@ def catalogue(path: str | os.PathLike) -> tuple[str, list[Entry]]:
         entries = [entry for entry in map(parse, files) if entry]
         if not entries:
             continue
-        # People whom a user has added beside a known set must not be passed over.
         known, homes = {entry.file for entry in entries}, {entry.file.within[:-1] for entry in entries if kind != ORL}
-        others = [f for f in files if f not in known and len(f.within) > 1 and f.within[:-1] not in homes]
-        if not any(os.path.splitext(f.name)[1].lower() in IMAGE_SUFFIXES for f in others):
-            return (RENDERED if any(f.name == RENDERED_MARK for f in files) else kind), entries
+        strays = [f for f in files if f not in known and _is_image(f) and not f.name.endswith("_Ambient.pgm")]
+        # If a user has added people beside a known set, it is a folder of people.
+        if all(len(stray.within) < 2 or stray.within[:-1] in homes for stray in strays):
+            rendered = any(file.name == RENDERED_MARK for file in files)
+            return RENDERED if rendered else kind, entries + [Entry(stray, "", {}) for stray in strays]
     if not files:
         raise SparsefaceError(f"{path} holds no files")
     nested = [file.within for file in files if len(file.within) > 1]
     # Zipping a folder wraps the people in it.
     skip = int(bool(files[0].member) and len({p[0] for p in nested}) == 1 and any(len(p) > 2 for p in nested))
     split = set(ROLES[:2]) <= {place[skip] for place in nested} <= set(ROLES)
+    # One folder of folders may be one person's albums or everyone's: naming nobody makes the user say which.
+    unclear = len({p[skip] for p in nested}) == 1 and len({p[skip + 1] for p in nested if len(p) > skip + 2}) > 1
     entries = []
     for file in files:
-        place = file.within[skip:]
+        place = () if unclear else file.within[skip:]
         role = place[0] if split and len(place) > 1 else ""
         name = place[split] if len(place) > 1 + split else file.name if role == "strangers" else ""
         entries.append(Entry(file, unicodedata.normalize("NFC", name), {"role": role} if split else {}))

@@ -71,10 +71,7 @@ def run(faces: Faces, case: str, people: tuple[str, str] | None = None, seed: in
             raise SparsefaceError("a case needs two people")
         people = ("W-001", "M-001") if ar else (faces.people[0], faces.people[1])
     scene = situation(faces, case, people, seed, black)
-    A, y = (
-        np.column_stack([image.ravel() for image in scene.dictionary]).astype(float),
-        scene.probe.reshape(-1, 1),
-    )
+    A, y = (np.column_stack([image.ravel() for image in scene.dictionary]).astype(float), scene.probe.reshape(-1, 1))
     labels, (height, width) = (np.arange(A.shape[1]) >= scene.own).astype(int), scene.probe.shape
     samples = patches((height, width), *VIEWS[case], seed)
 
@@ -148,8 +145,7 @@ def over_pairs(case: str, data: list[Faces], quick: bool, workers: Workers) -> d
             claims += [
                 claim(f"{label}: robust (ours) gives the right person over 0.95", share["robust"] - 0.95),
                 claim(
-                    f"{label}: robust (ours) is nearer the true face than the best of the four, {closest} (dB)",
-                    nearer,
+                    f"{label}: robust (ours) is nearer the true face than the best of the four, {closest} (dB)", nearer
                 ),
             ]
     return {

@@ -70,11 +70,7 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
                 "paper": PAPER[method],
             })  # fmt: skip
         claims += [
-            claim(
-                f"{faces.kind}: JOBS is more accurate than {other}",
-                accuracy["jobs"] - accuracy[other],
-                overlap,
-            )
+            claim(f"{faces.kind}: JOBS is more accurate than {other}", accuracy["jobs"] - accuracy[other], overlap)
             for other in ("l1", "bagging", "bolasso")
         ]
         claims.append(

@@ -39,9 +39,7 @@ def tour(faces: Faces, workers: Workers) -> tuple[Faces, list[Showing]]:
         face = as_faces(shots[:1])[0]
         showings.append(
             Showing(
-                what,
-                who,
-                recognizer.explain(face.pixels, box=None if face.cropped else face.box, cropped=face.cropped),
+                what, who, recognizer.explain(face.pixels, box=None if face.cropped else face.box, cropped=face.cropped)
             )
         )
     return gallery, showings

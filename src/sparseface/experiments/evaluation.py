@@ -8,6 +8,7 @@ import numpy as np
 
 from sparseface.datasets import Faces
 from sparseface.datasets.layouts import FOLDER
+from sparseface.errors import SparsefaceError
 from sparseface.experiments import protocols
 from sparseface.experiments.statistics import share
 from sparseface.parallel import Workers, batched
@@ -39,7 +40,7 @@ class Answers(NamedTuple):
 def locate(faces: Faces, workers: Workers, cropped: bool | None = None) -> Faces:
     """Unless the images are cropped, cut out the most prominent face of each. A miss keeps the whole image."""
     if cropped is None:
-        cropped = faces.kind != FOLDER or look_cropped(faces.images[:: -(-len(faces) // 8)])
+        cropped = faces.kind != FOLDER or look_cropped(faces.images)
     if cropped:
         return faces
     found = list(workers.map(_subject, faces.images, label="Finding faces"))
@@ -92,13 +93,7 @@ class Bench:
 
 
 def draw_galleries(
-    gallery: Faces,
-    probes: Faces,
-    outsiders: Faces,
-    people: int,
-    draws: int,
-    seed: int,
-    most: int | None = None,
+    gallery: Faces, probes: Faces, outsiders: Faces, people: int, draws: int, seed: int, most: int | None = None
 ) -> Iterator[tuple[Faces, Faces, Faces]]:
     """Galleries of a few ``people``, their probes, and at most ``most`` strangers among the ``outsiders``."""
     rng = np.random.default_rng([seed, people])
@@ -130,6 +125,8 @@ def evaluate(
     most_probes: int | None = None,
 ) -> dict:
     """Each named protocol with each method, then strangers and sweeps on the standard split."""
+    if len(faces.people) < 2:
+        raise SparsefaceError(f"accuracy needs two people or more, and there is only {faces.people[0]}")
     bench, rows, mistakes = Bench(workers), [], []
     for name in names:
         gallery, probes, _ = protocols.build(faces, name, occluder, seed)

@@ -60,10 +60,7 @@ def _unbalanced(faces: Faces, rng: np.random.Generator) -> Split:
 
 
 def _ar(conditions: list[int]) -> Callable[[Faces, np.random.Generator], Split]:
-    return lambda faces, _: (
-        faces.select(condition=[1, 2, 3, 4, 14, 15, 16, 17]),
-        faces.select(condition=conditions),
-    )
+    return lambda faces, _: (faces.select(condition=[1, 2, 3, 4, 14, 15, 16, 17]), faces.select(condition=conditions))
 
 
 SPLITS: dict[str, Callable[[Faces, np.random.Generator], Split]] = {

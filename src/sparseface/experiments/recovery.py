@@ -97,13 +97,7 @@ def figure2(quick: bool, workers: Workers) -> dict:
                 peak["jobs"] - 0.97 * peak["bagging"],
             ),
         ]
-    return {
-        "trials": _trials(quick),
-        "ratios": _ratios(quick),
-        "K": ESTIMATES,
-        "panels": panels,
-        "claims": claims,
-    }
+    return {"trials": _trials(quick), "ratios": _ratios(quick), "K": ESTIMATES, "panels": panels, "claims": claims}
 
 
 def table2(quick: bool, workers: Workers) -> dict:

@@ -83,11 +83,7 @@ def pixel_noise(image: np.ndarray, share: float, seed: Seed = 0) -> Damaged:
 
 
 def move(
-    image: np.ndarray,
-    degrees: float = 0,
-    shift: tuple[float, float] = (0, 0),
-    zoom: float = 1,
-    black: bool = True,
+    image: np.ndarray, degrees: float = 0, shift: tuple[float, float] = (0, 0), zoom: float = 1, black: bool = True
 ) -> Damaged:
     """Turn anticlockwise, zoom, and shift by shares of (width, height). Corners are black or continue the edge."""
     image = grey(image)

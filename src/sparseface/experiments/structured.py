@@ -50,10 +50,7 @@ def _trial(name: str, task: tuple[int, int]) -> tuple[dict[str, float], dict[str
     x, A = signal.x, rng.normal(size=(n, len(signal.x)))
     A /= np.linalg.norm(A, axis=1, keepdims=True)
     y, k = A @ x + signal.noise * rng.normal(size=n), min(signal.k, 3 * n // 4)
-    found = {
-        "OMP": omp(A, y, k).coef,
-        "Lasso": _best_on_path(partial(lasso, A, y), float(lambda_max(A, y)), x),
-    }
+    found = {"OMP": omp(A, y, k).coef, "Lasso": _best_on_path(partial(lasso, A, y), float(lambda_max(A, y)), x)}
     for size in (2, 4, 8, 16) if signal.show(x).ndim == 1 else ():
         peak = float(lambda_max(A, y, groups=size))
         found[f"Group Lasso {size}"] = _best_on_path(partial(group_lasso, A, y, groups=size), peak, x)
@@ -78,12 +75,7 @@ def run(name: str, quick: bool, workers: Workers) -> dict:
         errors = {method: np.array([run[0][method] for run in runs]) for method in runs[0][0]}
         paper = dict(zip(("OMP", "Lasso", FORWARD), plan.paper.get(n, ()), strict=False))
         rows.append(
-            {
-                "n": n,
-                "errors": {k: mean(v) for k, v in errors.items()},
-                "paper": paper,
-                "single": n in plan.single_runs,
-            }
+            {"n": n, "errors": {k: mean(v) for k, v in errors.items()}, "paper": paper, "single": n in plan.single_runs}
         )
         if n == plan.pictured:
             example = {"n": n, "errors": runs[0][0], "pictures": runs[0][1]}

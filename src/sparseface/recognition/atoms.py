@@ -24,10 +24,7 @@ class Atoms:
         self.embeddings = np.array([photo.embedding for photo in photos]) if embedded else None
         self.coarse, self.coarse_labels = pad(np.concatenate([coarse, mirror(coarse)])), np.tile(labels, 2)
         self.counts = np.bincount(labels)
-        self._occluded, self._examined = (
-            np.zeros((2 * len(labels), *CELLS), bool),
-            np.zeros(len(labels), bool),
-        )
+        self._occluded, self._examined = (np.zeros((2 * len(labels), *CELLS), bool), np.zeros(len(labels), bool))
 
     @cached_property
     def coarse_norms(self) -> np.ndarray:

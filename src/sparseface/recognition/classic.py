@@ -6,16 +6,7 @@ import cv2
 import numpy as np
 
 from sparseface.errors import SparsefaceError
-from sparseface.solvers import (
-    bagging,
-    bootstrap,
-    class_residuals,
-    connected_regions,
-    grid,
-    lambda_max,
-    lasso,
-    patches,
-)
+from sparseface.solvers import bagging, bootstrap, class_residuals, connected_regions, grid, lambda_max, lasso, patches
 from sparseface.solvers.backends import CONVEX, sparse_code
 from sparseface.solvers.convex import refit_stable
 from sparseface.vision.faces import Face, Framer
@@ -23,12 +14,7 @@ from sparseface.vision.images import resize
 
 METHODS = (*CONVEX, "structomp")
 SHAPE = (96, 80)
-LAMBDAS = {
-    "l1": 0.01,
-    "bagging": 0.001,
-    "bolasso": 1e-4,
-    "jobs": 0.005,
-}  # on pixels, as fractions of the maximum
+LAMBDAS = {"l1": 0.01, "bagging": 0.001, "bolasso": 1e-4, "jobs": 0.005}  # on pixels, as fractions of the maximum
 THRESHOLD = 0.5
 CELL = 4  # pixels on the side of a cell of the error term
 

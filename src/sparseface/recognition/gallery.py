@@ -78,13 +78,16 @@ class Gallery:
         with self._transaction(write=True, check=True, create=True) as db:
             rows = db.execute("SELECT digest, name, cropped FROM photos")
             known = {digest: (name, cropped) for digest, name, cropped in rows}
-            for photo in admit(photos, known, report):
+            for photo in admit(photos, known, report, replace):
                 db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _row(photo))
                 db.execute(_CACHE, _pack(photo))
-            kept = {photo.digest: photo.name for _, photo in photos if known[photo.digest][0] == photo.name}
+            if replace and report.skipped:
+                raise GalleryError(f"nothing was replaced, because a new photo failed: {report.skipped[0]}")
+            kept = {photo.digest: photo.name for _, photo in photos}
             renewed = set(kept.values()) if replace else set()
             stale = [(digest,) for digest, (name, _) in known.items() if name in renewed and digest not in kept]
             db.executemany("DELETE FROM photos WHERE digest = ?", stale)
+        report.dropped = len(stale)
         if stale:
             self._compact()
 
@@ -140,12 +143,7 @@ class Gallery:
 
     def _connect(self, wait: float) -> sqlite3.Connection:
         db = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", timeout=wait, isolation_level=None, uri=True)
-        for setting in (
-            "secure_delete = ON",
-            "foreign_keys = ON",
-            "temp_store = MEMORY",
-            "trusted_schema = OFF",
-        ):
+        for setting in ("secure_delete = ON", "foreign_keys = ON", "temp_store = MEMORY", "trusted_schema = OFF"):
             db.execute(f"PRAGMA {setting}")
         return db
 

@@ -55,7 +55,7 @@ def relit_skin_bits(
     """
     visible = ~widen(solid_regions(skin_bits(own, fine)))
     visible |= visible.sum() < 8
-    pixels = visible.repeat(COARSE_CELL, 0).repeat(COARSE_CELL, 1)
+    pixels = enlarge(visible, COARSE_CELL)
     relit = np.tensordot(np.linalg.lstsq(photos[:, pixels][:, ::7].T, frame[pixels][::7])[0], photos, 1)
     error = resize(abs(frame - relit) / (abs(frame) + abs(relit) + 20), CELLS) + 1e-4
     bits = skin_bits(own + extract(relit).fine / 2 - 1.5 * anyone, fine)
@@ -96,6 +96,10 @@ def in_pixels(frame: np.ndarray, cells: np.ndarray) -> np.ndarray:
     levels = cv2.cvtColor(cv2.convertScaleAbs(16 * np.sqrt(frame.clip(0))), cv2.COLOR_GRAY2BGR)
     basins = cv2.watershed(np.pad(levels, ((1, 1), (1, 1), (0, 0)), "edge"), np.pad(seeds.astype(np.int32), 1, "edge"))
     return basins[1:-1, 1:-1] == 2
+
+
+def enlarge(masks: np.ndarray, factor: int) -> np.ndarray:
+    return masks.repeat(factor, -2).repeat(factor, -1)
 
 
 def widen(mask: np.ndarray) -> np.ndarray:

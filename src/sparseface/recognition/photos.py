@@ -12,7 +12,7 @@ import numpy as np
 from sparseface.errors import SparsefaceError, UnreadableImageError
 from sparseface.parallel import Workers, batched
 from sparseface.vision import deep
-from sparseface.vision.detection import find_faces, prominence
+from sparseface.vision.detection import faces_unless_cropped, prominence
 from sparseface.vision.faces import Face, Framer, cut, is_blank, whole
 from sparseface.vision.features import Features, extract
 from sparseface.vision.images import ImageLike, NotAnImageError, describe, read_image
@@ -39,6 +39,7 @@ class Enrolment:
 
     added: int = 0
     known: int = 0
+    dropped: int = 0
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -57,7 +58,7 @@ def make_photo(name: str, source: str, digest: str, face: Face, embed: bool = Tr
 
 
 def prepare(
-    labelled: Iterable[tuple[ImageLike, str, bool]], report: Enrolment, workers: Workers
+    labelled: Iterable[tuple[ImageLike, str, bool | None]], report: Enrolment, workers: Workers
 ) -> list[tuple[str, Photo]]:
     """From (image, name, cropped) to (label for messages, photo). Failures go into the ``report``."""
     photos = []
@@ -70,16 +71,19 @@ def prepare(
     return photos
 
 
-def admit(photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment) -> Iterator[Photo]:
+def admit(
+    photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment, recut: bool = False
+) -> Iterator[Photo]:
     """Those that are new to ``known``, which maps a digest to its name and whether it is cropped.
 
-    A photo first enrolled by detection and now as cropped is new: the user is correcting a mistake.
+    A photo first enrolled by detection and now as cropped is new: the user is correcting a mistake. The
+    reverse may be a forgotten flag, so it takes ``recut``.
     """
     for label, photo in photos:
         name, cropped = known.get(photo.digest, (photo.name, None))
         if name != photo.name:
             report.skipped.append(f"{label}: the same photo is enrolled as {name}, so it was not added to {photo.name}")
-        elif cropped is None or photo.cropped > cropped:
+        elif cropped is None or photo.cropped > cropped or (recut and photo.cropped != cropped):
             known[photo.digest] = name, photo.cropped
             report.added += 1
             yield photo
@@ -87,15 +91,17 @@ def admit(photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], r
             report.known += 1
 
 
-def _prepare(_: None, batch: list[tuple[int, tuple[ImageLike, str, bool]]]) -> list[tuple[str, Photo | None, str]]:
+def _prepare(
+    _: None, batch: list[tuple[int, tuple[ImageLike, str, bool | None]]]
+) -> list[tuple[str, Photo | None, str]]:
     outcomes: list[tuple[str, Photo | None, str]] = []
     for index, (image, name, cropped) in batch:
         label = describe(image) or f"image {index}"
         try:
             pixels = read_image(image).pixels
             if not name:
-                raise UnreadableImageError("it is in nobody's sub-folder; move it there, or enrol it with --name")
-            face, note = (whole(pixels), "") if cropped else _subject(pixels)
+                raise UnreadableImageError("its place and name do not say whose it is; enrol it with --name")
+            face, note = _subject(pixels, cropped)
             if is_blank(face):
                 raise UnreadableImageError("it is blank")
             digest = hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).hexdigest()
@@ -107,8 +113,10 @@ def _prepare(_: None, batch: list[tuple[int, tuple[ImageLike, str, bool]]]) -> l
     return outcomes
 
 
-def _subject(pixels: np.ndarray) -> tuple[Face, str]:
-    boxes = find_faces(pixels)
+def _subject(pixels: np.ndarray, cropped: bool | None) -> tuple[Face, str]:
+    boxes = faces_unless_cropped(pixels, cropped)
+    if boxes is None:
+        return whole(pixels), ""
     if not boxes:
         raise UnreadableImageError("no face found; if the image is a face and nothing else, use --cropped")
     if len(boxes) > 1 and prominence(boxes[0], pixels) < DOMINANCE * prominence(boxes[1], pixels):

@@ -1,16 +1,15 @@
 """From a user's image to the faces in it that are to be named."""
 
-import os
 from collections.abc import Iterable
+from io import IOBase
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from sparseface.errors import SparsefaceError, UnreadableImageError
-from sparseface.vision.detection import find_faces
+from sparseface.vision.detection import faces_unless_cropped
 from sparseface.vision.faces import Box, Face, cut, is_blank, whole
-from sparseface.vision.files import File
 from sparseface.vision.images import ImageLike, read_image
 
 Images = ImageLike | Iterable[ImageLike]
@@ -24,7 +23,7 @@ class Probe(NamedTuple):
     """A guess is the whole image, tried because detectors miss covered faces."""
 
 
-def locate(image: ImageLike, cropped: bool, box: Box | None) -> list[Probe]:
+def locate(image: ImageLike, cropped: bool | None, box: Box | None) -> list[Probe]:
     """The most prominent first; none for a blank image."""
     pixels, reduction = read_image(image)
     height, width = pixels.shape[:2]
@@ -35,8 +34,9 @@ def locate(image: ImageLike, cropped: bool, box: Box | None) -> list[Probe]:
             raise UnreadableImageError(f"the box {box} is too small, too large or outside the image")
         probes = [Probe(cut(pixels, inner), box, "given")]
     else:
-        boxes = [] if cropped else find_faces(pixels)
-        probes = [Probe(cut(pixels, found), _scaled(found, reduction), "detected") for found in boxes]
+        boxes = faces_unless_cropped(pixels, cropped)
+        cropped = boxes is None
+        probes = [Probe(cut(pixels, found), _scaled(found, reduction), "detected") for found in boxes or []]
     everything = _scaled((0, 0, width, height), reduction)
     probes = probes or [Probe(whole(pixels), everything, "given" if cropped else "guessed")]
     return [probe for probe in probes if not is_blank(probe.face)]
@@ -52,7 +52,7 @@ def several(images: Any) -> Iterable[ImageLike]:
     """One image becomes a list of one. An array is a stack of images if its last axis is too long for colours."""
     if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
         return [images] if images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4) else images
-    return [images] if isinstance(images, str | os.PathLike | File | Image.Image) else images
+    return images if isinstance(images, Iterable) and not isinstance(images, str | bytes | IOBase | Path) else [images]
 
 
 def _scaled(box: Box, factor: float) -> Box:

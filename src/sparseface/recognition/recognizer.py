@@ -82,16 +82,14 @@ class Recognizer:
         or for the first ones decides by looking at a few.
         """
         sources = list(several(images))
-        labels = [clean_name(names)] * len(sources) if isinstance(names, str) else [clean_name(n) for n in names]
+        one = isinstance(names, str) or not isinstance(names, Iterable)
+        labels = [clean_name(name) for name in ([names] * len(sources) if one else names)]
         if len(labels) != len(sources) or not sources:
             raise SparsefaceError(f"got {len(sources)} images and {len(labels)} names; give one name for each")
-        if cropped is None:
-            cropped = self._all_cropped() if self.photos else look_cropped(sources[:: -(-len(sources) // 8)])
+        cropped = look_cropped(sources) if cropped is None and not self.photos else self._framing(cropped)
         report = Enrolment()
         photos = prepare(
-            [(image, name, cropped) for image, name in zip(sources, labels, strict=True)],
-            report,
-            self.workers,
+            [(image, name, cropped) for image, name in zip(sources, labels, strict=True)], report, self.workers
         )
         if not photos:
             raise SparsefaceError("nothing could be enrolled: " + "; ".join(report.skipped[:3]))
@@ -117,7 +115,7 @@ class Recognizer:
     ) -> list[Result]:
         """One result for each face, or for an image without any, in the order of the images.
 
-        ``cropped`` is true by default if all enrolled photos are. ``box`` gives the face's place, for one
+        ``cropped`` is presumed if all enrolled photos are. ``box`` gives the face's place, for one
         that no detector finds.
         """
         return list(self.stream(images, top=top, cropped=cropped, box=box))
@@ -129,29 +127,32 @@ class Recognizer:
         if top < 1:
             raise SparsefaceError(f"top must be at least 1, not {top}")
         self._model = self.model  # built once, before any worker needs it
-        options = top, self._all_cropped() if cropped is None else cropped, checked_box(box)
+        options = top, self._framing(cropped), checked_box(box)
         tasks = ((batch, *options) for batch in batched(enumerate(several(images)), BATCH))
         return (result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results)
 
     def explain(
         self, image: ImageLike, *, top: int = 5, cropped: bool | None = None, box: Box | None = None
     ) -> Explanation:
-        """The result for the most prominent face, with its mask, reconstruction and coefficients."""
-        from sparseface.recognition.reconstruction import reconstruct
+        """The result for the most prominent face, with its mask, reconstruction and coefficients.
+
+        Its box is the one that the pictures show: the detector's, before :meth:`identify` would refine it.
+        """
+        from sparseface.recognition.reasons import find_reasons
 
         model = self.model
         try:
-            located = locate(image, self._all_cropped() if cropped is None else cropped, checked_box(box))
+            located = locate(image, self._framing(cropped), checked_box(box))
         except UnreadableImageError as error:
             raise UnreadableImageError(f"{describe(image) or 'the image'}: {error}") from error
         if not located:
             raise SparsefaceError("the image is blank, so there is nothing to explain")
         face, place, _ = located[0]
-        probe = aligned = Framer(face, clean=False)()
+        framer, pose = Framer(face, clean=False), UPRIGHT
         if isinstance(model, Atoms):
             (findings,) = robust.examine(model, [face], self.without)
             scores = evidence.scores(model, findings)
-            coefficients, mask, rebuilt, aligned = reconstruct(model, face, findings, int(scores.argmax()), self.faces)
+            coefficients, mask, rebuilt, pose = find_reasons(model, face, findings, int(scores.argmax()), self.faces)
         else:
             ((scores, coefficients, mask),) = model.code([face])
             rebuilt = (model.pixels @ coefficients).reshape(classic.SHAPE)
@@ -162,7 +163,7 @@ class Recognizer:
             for k, enrolled in zip(heaviest, self.faces(heaviest), strict=True)
         ]
         probe, aligned, mask, rebuilt = (
-            _bytes(resize(a.astype(np.float32), place[:1:-1])) for a in (probe, aligned, 255 * mask, rebuilt)
+            _bytes(resize(a.astype(np.float32), place[:1:-1])) for a in (framer(), framer(pose), 255 * mask, rebuilt)
         )
         verdict = self._verdict(Result(describe(image), "unknown", box=place), scores, top)
         return Explanation(
@@ -184,8 +185,9 @@ class Recognizer:
         stubs = [photo._replace(face=None, features=None) for photo in self.photos]  # type: ignore[arg-type]
         return vars(self) | {"photos": stubs, "workers": Workers(1)} if self.workers.scheduler else vars(self)
 
-    def _all_cropped(self) -> bool:
-        return all(photo.cropped for photo in self.photos)
+    def _framing(self, cropped: bool | None) -> bool | None:
+        """Unless told, crops are presumed (None) where all enrolled photos are crops."""
+        return False if cropped is None and not all(photo.cropped for photo in self.photos) else cropped
 
     @property
     def model(self) -> Atoms | classic.Classic:
@@ -202,7 +204,7 @@ class Recognizer:
                     self._model = classic.Classic(self.method, self.faces(range(len(labels))), labels, self._views)
         return self._model
 
-    def _identify(self, task: tuple[list[tuple[int, ImageLike]], int, bool, Box | None]) -> list[Result]:
+    def _identify(self, task: tuple[list[tuple[int, ImageLike]], int, bool | None, Box | None]) -> list[Result]:
         batch, top, cropped, box = task
         pending: list[tuple[Result, Probe | None]] = []
         for index, image in batch:

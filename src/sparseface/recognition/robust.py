@@ -45,12 +45,7 @@ def _skin(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, without: Collectio
 
 
 def _pursue(
-    atoms: Atoms,
-    face: Face,
-    framer: Framer,
-    upright: Features,
-    by_photo: np.ndarray,
-    without: Collection[str],
+    atoms: Atoms, face: Face, framer: Framer, upright: Features, by_photo: np.ndarray, without: Collection[str]
 ) -> Findings:
     """Go on from the skin that the probe shares with each photo as it stands."""
     n, skin = len(by_photo), scales.best_of_person(atoms, atoms.labels, by_photo)
@@ -64,14 +59,9 @@ def _pursue(
         moved = extract(framer(located))
         if (better := scales.outline(atoms, moved.coarse)).max() > outline.max():
             found.pose, coarse, outline = located, moved.coarse, better
-    shortlist = scales.leaders(np.argsort(-outline), atoms.coarse_labels, scales.PER_PERSON, scales.SHORTLIST)
+    shortlist = scales.shortlist(atoms, outline)
     shape, weights = scales.shape(
-        atoms,
-        coarse,
-        shortlist,
-        REACH * ("elastic" not in without),
-        "mask" not in without,
-        "jobs" not in without,
+        atoms, coarse, shortlist, REACH * ("elastic" not in without), "mask" not in without, "jobs" not in without
     )
 
     if "nudge" not in without:

@@ -102,13 +102,12 @@ def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
     return values
 
 
+def shortlist(atoms: Atoms, outlines: np.ndarray) -> np.ndarray:
+    return leaders(np.argsort(-outlines), atoms.coarse_labels, PER_PERSON, SHORTLIST)
+
+
 def shape(
-    atoms: Atoms,
-    coarse: np.ndarray,
-    shortlist: np.ndarray,
-    reach: int = REACH,
-    mask: bool = True,
-    jobs: bool = True,
+    atoms: Atoms, coarse: np.ndarray, shortlist: np.ndarray, reach: int = REACH, mask: bool = True, jobs: bool = True
 ) -> tuple[Coded, np.ndarray]:
     """JOBS over the tiles, each enrolled tile moved to where it fits best. Also returns the shortlist's weights."""
     maps = atoms.visible_coarse(shortlist) if mask else atoms.coarse[shortlist]

@@ -14,9 +14,7 @@ from sparseface.reporting.text import for_spreadsheet
 
 def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
     page = Page(
-        folder,
-        "evaluation",
-        f"Accuracy on {'a folder of photos' if data['data'] == 'folder' else data['data']}",
+        folder, "evaluation", f"Accuracy on {'a folder of photos' if data['data'] == 'folder' else data['data']}"
     )
     page.text(
         f"{data['people']} people, seed {data['seed']}. Figures are percentages with 95% intervals, which treat "
@@ -34,17 +32,10 @@ def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
         csv.writer(stream).writerows(map(for_spreadsheet, [header, *rows]))
     if data["strangers"]:
         page.text(
-            "## Strangers",
-            "On the standard split, with the data set's own strangers or else half the people enrolled.",
+            "## Strangers", "On the standard split, with the data set's own strangers or else half the people enrolled."
         )
         page.table(
-            [
-                "Method",
-                "Strangers tried",
-                "Strangers named",
-                "Right names",
-                "Right names at 1% false accepts",
-            ],
+            ["Method", "Strangers tried", "Strangers named", "Right names", "Right names at 1% false accepts"],
             [
                 [
                     method,
@@ -60,8 +51,7 @@ def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
     _draw_curves(data, page.figure("curves", "CMC, open-set, occlusion and rotation curves"))
     if data["mistakes"]:
         page.text(
-            "## Worst mistakes",
-            f"The wrong first choices of {data['rows'][0]['method']} with the highest scores.",
+            "## Worst mistakes", f"The wrong first choices of {data['rows'][0]['method']} with the highest scores."
         )
         _draw_mistakes(data["mistakes"], page.figure("mistakes", "Probes, the true person and the person chosen"))
     page.save(data)
@@ -78,11 +68,7 @@ def _draw_curves(data: dict, path: Path) -> None:
         for row in (row for row in data["rows"] if row["protocol"] == hardest):
             label, colour = METHODS[row["method"]]
             cmc.plot(np.arange(len(row["cmc"])) + 1, 100 * np.array(row["cmc"]), "o-", color=colour, label=label)
-        cmc.set(
-            title=f"CMC on the hardest protocol, {hardest}",
-            xlabel="rank",
-            ylabel="right person within rank (%)",
-        )
+        cmc.set(title=f"CMC on the hardest protocol, {hardest}", xlabel="rank", ylabel="right person within rank (%)")
         cmc.xaxis.set_major_locator(MaxNLocator(integer=True))
         for method, found in data["strangers"].items():
             strangers.plot(*100 * np.array(found["curve"]), color=METHODS[method][1])

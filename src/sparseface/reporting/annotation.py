@@ -28,10 +28,7 @@ def annotate(file: File, results: Iterable[Result], folder: Path) -> None:
             x, y, width, height = (value / reduction for value in result.box)
             colour, label = ("#007a59", result.name) if result.name else ("#c05400", "unknown")
             draw.rectangle((x, y, x + width - 1, y + height - 1), outline=colour, width=max(2, size // 7))
-            corner = (
-                max(0, min(x, image.width - font.getlength(label))),
-                min(y + height, image.height - 1.2 * size),
-            )
+            corner = (max(0, min(x, image.width - font.getlength(label))), min(y + height, image.height - 1.2 * size))
             draw.rectangle((*corner, corner[0] + font.getlength(label), corner[1] + 1.2 * size), fill=colour)
             draw.text(corner, label, fill="white", font=font)
     folder.mkdir(parents=True, exist_ok=True)

@@ -100,9 +100,7 @@ def _add_pair(page: Page, data: dict) -> None:
     lines = -(-(len(dictionary) + 1) // columns)
     heights = [0.3 + 12 / columns * lines] + [3.1] * len(settings)
     with figure(
-        page.figure("reconstructions", "Dictionary, probe, reconstructions and coefficients"),
-        10,
-        sum(heights),
+        page.figure("reconstructions", "Dictionary, probe, reconstructions and coefficients"), 10, sum(heights)
     ) as canvas:
         top, *panels = canvas.subfigures(len(heights), height_ratios=heights)
         for k, image in enumerate([*dictionary, data["pictures"]["probe"]]):

@@ -52,13 +52,7 @@ def show(axes: Any, image: np.ndarray, title: str = "", frame: str | None = None
 
 
 def band(
-    axes: Any,
-    x: Sequence,
-    estimates: Sequence,
-    label: str,
-    colour: str | None = None,
-    scale: float = 1,
-    **line: Any,
+    axes: Any, x: Sequence, estimates: Sequence, label: str, colour: str | None = None, scale: float = 1, **line: Any
 ) -> None:
     """A curve with its 95% interval."""
     value, low, high = scale * np.array(estimates).T
@@ -74,4 +68,4 @@ def log_axis(axis: Any, ticks: Sequence[float]) -> None:
 
 
 def shorten(name: str, most: int = 18) -> str:
-    return name if len(name) <= most else name[: most - 1] + "…"
+    return name if len(name) <= most else name[: most // 2] + "…" + name[most // 2 + 1 - most :]

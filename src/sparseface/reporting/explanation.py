@@ -37,9 +37,7 @@ def _candidates(axes: Any, why: Explanation) -> None:
 def draw_explanation(why: Explanation, path: str | os.PathLike) -> None:
     with figure(path, 9.5, 4.7) as canvas:
         canvas.suptitle(
-            f"{_verdict(why)}: score {why.score:.2f}, threshold {why.threshold:.2f}",
-            fontsize=12,
-            weight="bold",
+            f"{_verdict(why)}: score {why.score:.2f}, threshold {why.threshold:.2f}", fontsize=12, weight="bold"
         )
         upper, lower = canvas.subfigures(2, height_ratios=[1.25, 1])
         *stages, chart = upper.subplots(1, 5, width_ratios=[1, 1, 1, 1, 1.1])

@@ -48,12 +48,10 @@ def write_experiment(name: str, data: dict, folder: str | os.PathLike, quick: bo
     writers = {"figure2": _figure2, "table2": _table2, "table3": _table3, "table4": _table4}
     writers.get(name, cases.add_study if name.startswith("case") else _structured)(page, data)
     page.text(
-        "## Claims",
-        "A claim holds if the interval of its paired margin lies above 0, and does not if it lies below.",
+        "## Claims", "A claim holds if the interval of its paired margin lies above 0, and does not if it lies below."
     )
     page.table(
-        ["Claim", "Margin", "Verdict"],
-        [[c["claim"], interval(c["margin"], 3), c["verdict"]] for c in data["claims"]],
+        ["Claim", "Margin", "Verdict"], [[c["claim"], interval(c["margin"], 3), c["verdict"]] for c in data["claims"]]
     )
     return page.save(data)
 
@@ -88,13 +86,7 @@ def _figure2(page: Page, data: dict) -> None:
     page.table(
         ["m", "l1", "Paper", "Bagging", "Paper", "JOBS", "Bolasso"],
         [
-            [
-                p["m"],
-                interval(p["peak"]["l1"]),
-                p["paper"]["l1"],
-                interval(p["peak"]["bagging"]),
-                p["paper"]["bagging"],
-            ]
+            [p["m"], interval(p["peak"]["l1"]), p["paper"]["l1"], interval(p["peak"]["bagging"]), p["paper"]["bagging"]]
             + [interval(p["peak"][name]) for name in ("jobs", "bolasso")]
             for p in data["panels"]
         ],
@@ -105,19 +97,12 @@ def _figure2(page: Page, data: dict) -> None:
                 label, colour = METHODS[method]
                 for K, curve, style in zip(data["K"][:-1], curves, (":", "--"), strict=False):
                     axes.plot(
-                        data["ratios"],
-                        np.array(curve)[:, 0],
-                        style,
-                        color=colour,
-                        linewidth=1,
-                        label=f"{label}, K={K}",
+                        data["ratios"], np.array(curve)[:, 0], style, color=colour, linewidth=1, label=f"{label}, K={K}"
                     )
                 band(axes, data["ratios"], curves[-1], f"{label}, K={data['K'][-1]}", colour)
             axes.axhline(panel["peak"]["l1"][0], color="black", linewidth=1, label="l1")
             axes.set(
-                title=f"m = {panel['m']}",
-                xlabel="L/m",
-                ylabel="recovered SNR (dB)" * (panel is data["panels"][0]),
+                title=f"m = {panel['m']}", xlabel="L/m", ylabel="recovered SNR (dB)" * (panel is data["panels"][0])
             )
         canvas.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=7)
     with figure(page.figure("phase", "Recovered SNR over L/m and m"), 9, 2.9) as canvas:
@@ -125,12 +110,7 @@ def _figure2(page: Page, data: dict) -> None:
         for axes, (method, grid) in zip(canvas.subplots(1, 2), grids.items(), strict=True):
             image = axes.imshow(grid, origin="lower", aspect="auto", vmin=0, vmax=np.max(list(grids.values())))
             axes.plot(
-                grid.argmax(axis=1),
-                range(len(grid)),
-                "w*",
-                markersize=9,
-                markeredgecolor="black",
-                markeredgewidth=0.5,
+                grid.argmax(axis=1), range(len(grid)), "w*", markersize=9, markeredgecolor="black", markeredgewidth=0.5
             )
             axes.set_xticks(range(grid.shape[1]), data["ratios"])
             axes.set_yticks(range(len(grid)), [panel["m"] for panel in data["panels"]])
@@ -143,14 +123,7 @@ def _table2(page: Page, data: dict) -> None:
     page.table(
         ["m", "SNR (dB)", "JOBS", "Paper", "Bagging", "Paper"],
         [
-            [
-                r["m"],
-                r["snr"],
-                interval(r["jobs"], 1),
-                r["paper jobs"],
-                interval(r["bagging"], 1),
-                r["paper bagging"],
-            ]
+            [r["m"], r["snr"], interval(r["jobs"], 1), r["paper jobs"], interval(r["bagging"], 1), r["paper bagging"]]
             for r in data["rows"]
         ],
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparseface.errors import UnreadableImageError
 from sparseface.vision import deep
-from sparseface.vision.faces import Box
+from sparseface.vision.faces import LARGEST_BOX, Box
 from sparseface.vision.features import FRAME
 from sparseface.vision.images import ImageLike, grey, read_image, resize
 
@@ -63,12 +63,25 @@ def prominence(box: Box, pixels: np.ndarray) -> float:
     return float(box[2] * box[3] * np.exp(-((off_centre / 0.35) ** 2)))
 
 
+def is_crop(pixels: np.ndarray, boxes: list[Box]) -> bool:
+    """Whether an image has a face's proportions, and none of the ``boxes`` found in it leaves room around it."""
+    height, width = pixels.shape[:2]
+    return 0.6 < width / height < 1.1 and all(box[2] > 0.6 * width for box in boxes[:1])
+
+
+def faces_unless_cropped(pixels: np.ndarray, cropped: bool | None) -> list[Box] | None:
+    """None for a crop. A ``cropped`` of None presumes one, except of a large image that is plainly a photo."""
+    if cropped or (cropped is None and max(pixels.shape[:2]) <= LARGEST_BOX):
+        return None
+    boxes = find_faces(pixels)
+    return None if cropped is None and is_crop(pixels, boxes) else boxes
+
+
 def look_cropped(images: Sequence[ImageLike]) -> bool:
-    """Whether most of the images have a face's proportions, and no face in them leaves room around it."""
+    """Whether most of a few of the images are crops."""
     votes = []
-    for image in images:
+    for image in images[:: -(-len(images) // 8)]:
         with suppress(UnreadableImageError):
             pixels = read_image(image).pixels
-            height, width = pixels.shape[:2]
-            votes.append(0.6 < width / height < 1.1 and all(box[2] > 0.6 * width for box in find_faces(pixels)[:1]))
+            votes.append(is_crop(pixels, find_faces(pixels)))
     return 2 * sum(votes) > len(votes)

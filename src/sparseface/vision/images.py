@@ -19,7 +19,7 @@ WORKING_SIDE = 1500  # larger images are reduced by a whole factor, to between t
 _HEIC = {".heic", ".heif", ".hif"}
 IMAGE_SUFFIXES = _HEIC | {
     ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jxl", ".jp2", ".pgm",
-    ".ppm", ".pbm", ".pnm",
+    ".ppm", ".pbm", ".pnm", ".dng", ".cr2", ".cr3", ".nef", ".arw",
 }  # fmt: skip
 
 # Pillow's own limit refuses 200-megapixel phone photos, and can only be set for the whole process.
@@ -48,6 +48,7 @@ def read_image(source: ImageLike) -> Picture:
     if not isinstance(source, str | os.PathLike | File | Image.Image):
         raise UnreadableImageError(f"expected a path, a Pillow image or an array, not {type(source).__name__}")
     file = File(Path(source)) if isinstance(source, str | os.PathLike) else source
+    image = None
     try:
         if isinstance(file, Image.Image):
             return _from_pillow(file, max(file.size))
@@ -57,16 +58,15 @@ def read_image(source: ImageLike) -> Picture:
             side = max(image.size)
             image.draft(None, (image.width * WORKING_SIDE // side or 1, image.height * WORKING_SIDE // side or 1))
             return _from_pillow(image, side)
-    except UnidentifiedImageError as error:
-        assert isinstance(file, File)
-        suffix = Path(file.name).suffix.lower()
-        if file.within and suffix not in IMAGE_SUFFIXES:
-            raise NotAnImageError("not an image") from error
-        if suffix in _HEIC and "HEIF" not in Image.OPEN:
-            raise UnreadableImageError("HEIC photos need the heic extra: pip install pillow-heif") from error
-        raise UnreadableImageError("empty, damaged or not an image") from error
     except Exception as error:  # decoders raise anything from OSError to SyntaxError on damaged files
-        raise UnreadableImageError(getattr(error, "strerror", None) or str(error)) from error
+        suffix = Path(str(file)).suffix.lower()
+        if isinstance(file, File) and file.within and image is None and suffix not in IMAGE_SUFFIXES:
+            raise NotAnImageError("not an image") from error
+        reason = getattr(error, "strerror", None) or str(error)
+        if isinstance(error, UnidentifiedImageError):
+            no_decoder = suffix in _HEIC and "HEIF" not in Image.OPEN
+            reason = "HEIC photos need the heic extra" if no_decoder else "empty, damaged or in an unknown format"
+        raise UnreadableImageError(reason) from error
 
 
 def describe(source: ImageLike) -> str | None:
@@ -116,7 +116,7 @@ def _from_array(array: np.ndarray) -> Picture:
         values -= min(values.min(), 0)
         # The least bit depth that holds the values: 12-bit data in a 16-bit file is not taken for dark.
         peak = float(values.max())
-        white = 1 if peak < 1.5 else max(255, 2 ** np.ceil(np.log2(peak + 0.5)) - 1)
+        white = max(peak, 1) if peak < 64 else max(255, 2 ** np.ceil(np.log2(peak + 0.5)) - 1)
         array = np.rint(np.minimum(values * np.float32(255 / white), 255)).astype(np.uint8)
     side = max(array.shape[:2])
     factor = max(side // WORKING_SIDE, 1)
