@@ -1,4 +1,7 @@
-"""Measure accuracy beside dlib and LBPH, with and without the deep extra, and write reports/accuracy."""
+"""Measure accuracy beside dlib and LBPH, with and without the deep extra, and write reports/accuracy.
+
+The peers take most of the time. While the probes are unchanged, ``--keep-peers`` reuses their figures in the report.
+"""
 
 import json
 import os
@@ -42,6 +45,7 @@ OPEN_TARGETS = {
 ABLATED = [("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
 ABLATED += [("ORL", "one-photo"), ("ORL", "adversary40"), ("LFW", "standard")]
 bench = Bench(Workers())
+KEPT = json.loads((REPORTS / "accuracy/index.json").read_text()) if "--keep-peers" in sys.argv else None
 
 
 def trial(data, name, occluder=None, seed=SEED):
@@ -81,6 +85,8 @@ def measure():
 def with_deep():
     """Runs in dlib's environment, so that dlib too gets the faces that its own detector finds."""
     remember_embeddings()
+    if KEPT:
+        return measure() | {key: KEPT["deep"][key] for key in ("dlib", "dlib_open")}
     trials = [trial(*row)[:2] for row in ROWS]
     *closed, outside = ask_recogniser("dlib", [*trials, (trials[-1][0], faces("LFW").select(role="strangers"))])
     named = closed[-1]["right"] & (
@@ -217,13 +223,15 @@ def write(found):
 def main():
     def in_dlibs_environment(python):
         return json.loads(
-            subprocess.check_output([python, __file__, "--deep"], env=os.environ | {"SPARSEFACE_DEEP": "1"})
+            subprocess.check_output(
+                [python, __file__, "--deep", *sys.argv[1:]], env=os.environ | {"SPARSEFACE_DEEP": "1"}
+            )
         )
 
     os.environ["SPARSEFACE_DEEP"] = "0"
     with ThreadPoolExecutor() as pool:
         deep = pool.submit(in_dlibs_environment, python_of("dlib"))
-        lbph = pool.submit(ask_recogniser, "LBPH", [trial(*row)[:2] for row in ROWS])
+        lbph = None if KEPT else pool.submit(ask_recogniser, "LBPH", [trial(*row)[:2] for row in ROWS])
         found = {
             "base": measure(),
             "masks": {
@@ -238,8 +246,14 @@ def main():
         ]
         small = [(gallery, thin(probes, 250)) for gallery, probes, _ in (trial(*row) for row in ABLATED)]
         found["ablation"] = {step: [rank1(*pair, [step]) for pair in small] for step in ("nothing", *robust.STEPS[:-1])}
-        write(found | {"deep": deep.result(), "lbph": [share(answers["right"]) for answers in lbph.result()]})
+        write(
+            found
+            | {
+                "deep": deep.result(),
+                "lbph": [share(answers["right"]) for answers in lbph.result()] if lbph else KEPT["lbph"],
+            }
+        )
 
 
 if __name__ == "__main__":
-    print(json.dumps(with_deep())) if sys.argv[1:] == ["--deep"] else main()
+    print(json.dumps(with_deep())) if "--deep" in sys.argv else main()

@@ -13,6 +13,7 @@ from sparseface.parallel import Workers
 from sparseface.solvers import group_lasso, lambda_max, lasso, omp, struct_omp
 
 OURS, FORWARD, ORACLE = "StructOMP", "StructOMP, paper's rule", "Oracle"
+SLACK = 1.25  # the forward rule cannot take back a wasted feature, so the exact budget would starve it
 
 
 class Plan(NamedTuple):
@@ -26,10 +27,10 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "strong": Plan((96, 128, 160, 192, 256, 320), 160, 100, {128: (1.349, 0.897, 0.116), 160: (1.220, 0.797, 0.060)}),
-    "weak": Plan((48, 64, 80, 96, 128, 160), 64, 100, {64: (0.278, 0.276, 0.023)}),
+    "strong": Plan((96, 128, 160, 224), 160, 100, {128: (1.349, 0.897, 0.116), 160: (1.220, 0.797, 0.060)}),
+    "weak": Plan((48, 64, 80, 96, 128), 64, 50, {64: (0.278, 0.276, 0.023)}),
     "image": Plan((320, 480, 640), 640, 10, {640: (0.9012, 0.4556, 0.1528)}, (640,)),
-    "tree": Plan((1133, 1700, 2048), 2048, 5, {1700: (0.196, 0.142, 0.105), 2048: (0.21986, 0.167, 0.0375)}, (2048,)),
+    "tree": Plan((1133, 1700, 2048), 2048, 3, {1700: (0.196, 0.142, 0.105), 2048: (0.21986, 0.167, 0.0375)}, (2048,)),
     "foreground": Plan((600, 750, 900, 1200), 900, 10, {900: (1.252, 0.830, 0.091)}),
 }
 
@@ -54,7 +55,9 @@ def _trial(name: str, task: tuple[int, int]) -> tuple[dict[str, float], dict[str
     for size in (2, 4, 8, 16) if signal.show(x).ndim == 1 else ():
         peak = float(lambda_max(A, y, groups=size))
         found[f"Group Lasso {size}"] = _best_on_path(partial(group_lasso, A, y, groups=size), peak, x)
-    found[FORWARD] = struct_omp(A, y, signal.structure, signal.budget, backward=False, max_features=3 * n // 4).coef
+    found[FORWARD] = struct_omp(
+        A, y, signal.structure, SLACK * signal.budget, backward=False, max_features=3 * n // 4
+    ).coef
     found[OURS] = struct_omp(A, y, signal.structure).coef
     largest, found[ORACLE] = np.argsort(-abs(x))[:k], np.zeros_like(x)
     found[ORACLE][largest] = np.linalg.lstsq(A[:, largest], y)[0]

@@ -23,6 +23,7 @@ class Atoms:
         self.labels, embedded = labels, all(photo.embedding is not None for photo in photos)
         self.embeddings = np.array([photo.embedding for photo in photos]) if embedded else None
         self.coarse, self.coarse_labels = pad(np.concatenate([coarse, mirror(coarse)])), np.tile(labels, 2)
+        self.any_cropped = any(photo.cropped for photo in photos)
         self.counts = np.bincount(labels)
         self._occluded, self._examined = (np.zeros((2 * len(labels), *CELLS), bool), np.zeros(len(labels), bool))
 

@@ -6,6 +6,7 @@ PEOPLE = (1, 2, 5, 20, 79)
 # For each number of people, the evidence that scores 2; then the evidence that makes strangers 10 times rarer.
 TABLE = {
     "gradients": ((0.145, 0.057, 0.039, 0.031, 0.031), 0.021),
+    "crop embedding": ((0.627, 0.408, 0.44, 0.442, 0.442), 0.116),
     "embedding": ((0.627, 0.408, 0.44, 0.442, 0.455), 0.116),
 }
 

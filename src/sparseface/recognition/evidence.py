@@ -22,7 +22,7 @@ def scores(atoms: Atoms, found: Findings) -> np.ndarray:
     """A score for each person. A stranger reaches ``s`` in under 1 of ``10**s`` probes."""
     order = np.argsort(-merit(atoms, found), kind="stable")
     values = np.max([calibration.score(scale, evidence) for scale, evidence in strength(found).items()], axis=0)
-    if np.count_nonzero(found.skin > max(0.9 * CLEAR, 0.83 * found.skin.max())) > 1:
+    if np.count_nonzero(found.skin > 0.83 * max(CLEAR, found.skin.max())) > 1:
         values = np.minimum(values, 1)  # the probe shows two people's skin, so either name would be a guess
     # Nobody scores above a person of more merit.
     values[order] = np.minimum.accumulate(values[order]) - 1e-3 * np.arange(len(order))
@@ -69,7 +69,8 @@ def strength(found: Findings) -> dict[str, np.ndarray]:
     closeness, explained = found.embedding
     # A probe that is like everyone, in embedding or in shape, must be all the more like the one.
     embedded = closeness + 0.4 * lead(explained) + 0.6 * gradients - 0.3 * (rivals(closeness, 5) + alike)
-    return {"gradients": gradients, "embedding": embedded}
+    # The network wants a margin. Without one it finds strangers more alike, so crops have their own calibration.
+    return {"gradients": gradients, "crop embedding" if found.cropped else "embedding": embedded}
 
 
 def _step(value: float, middle: float, width: float) -> float:

@@ -16,7 +16,7 @@ from sparseface.vision.matching import REACH
 STEPS = ("skin", "shape", "despeckle", "cap", "mask", "search", "nudge", "elastic", "jobs", "embedding")
 """What an ablation can leave out."""
 
-CLEAR = 0.16  # more shared skin than strangers have
+CLEAR = 0.185  # more shared skin than strangers have
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Findings:
     visible: float = 1.0
     """The share of the probe that is not flat."""
     embedding: scales.Coded | None = None
+    cropped: bool = True
 
 
 def examine(atoms: Atoms, faces: Sequence[Face], without: Collection[str] = ()) -> list[Findings]:
@@ -87,6 +88,7 @@ def _pursue(
         found.shape, found.visible = shape, max(float(upright.coarse.any(axis=2).mean()), 0.3)
         if atoms.embeddings is not None and "embedding" not in without and not _in_shadow(framer()):
             found.embedding = scales.embedding(atoms, deep.embed(face))
+            found.cropped = face.cropped or atoms.any_cropped
     return found
 
 
@@ -99,4 +101,4 @@ def _in_shadow(frame: np.ndarray) -> bool:
 def is_clear(skin: np.ndarray) -> bool:
     usual = scales.background(skin)
     # Five runners-up tell the usual level well enough to trust a covered face's lower value.
-    return bool(skin.max() > max(CLEAR, 1.6 * usual) or (len(skin) > 5 and skin.max() > max(0.14, 1.9 * usual)))
+    return bool(skin.max() > max(CLEAR, 1.6 * usual) or (len(skin) > 5 and skin.max() > max(0.165, 2 * usual)))

@@ -17,7 +17,7 @@ from sparseface.vision.matching import (
     whole_products,
 )
 
-LOUDEST = 0.22  # a fine tile's correlation counts up to here, so that no tile can shout
+LOUDEST = 0.26  # a fine tile's correlation counts up to here, so that no tile can shout
 SHORTLIST, PER_PERSON, CODED = 128, 10, 31
 LAMBDA = 0.2
 
@@ -66,8 +66,10 @@ def _pooled(correlations: np.ndarray, loudest: float) -> np.ndarray:
     for k in range(count):
         for row in range(FINE_GRID[0]):
             for column in range(FINE_GRID[1]):
-                bordered[(row + 1) * width + column] = min(
-                    correlations[k, row * FINE_GRID[1] + column], np.float32(1.6 * loudest)
+                value = correlations[k, row * FINE_GRID[1] + column]
+                copied = value > 3 * loudest  # no two exposures are so alike: these very pixels were pasted
+                bordered[(row + 1) * width + column] = (
+                    np.float32(0.75 * loudest) if copied else min(value, np.float32(1.8 * loudest))
                 )
         total = np.float32(0)
         for at in range(FINE_GRID[0] * width):

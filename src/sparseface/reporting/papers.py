@@ -91,6 +91,10 @@ def _figure2(page: Page, data: dict) -> None:
             for p in data["panels"]
         ],
     )
+    page.text(
+        "Where JOBS falls under 0 dB, which the zero vector reaches, the paper's bound of 200 on lambda is too low "
+        "for it."
+    )
     with figure(page.figure("curves", "Recovered SNR against L/m"), 10.5, 3.3) as canvas:
         for axes, panel in zip(canvas.subplots(1, 4), data["panels"], strict=True):
             for method, curves in panel["curves"].items():
@@ -171,9 +175,9 @@ def _structured(page: Page, data: dict) -> None:
         f"{_SIGNALS[data['signal']]} Gaussian matrices with unit-norm rows, k={k}, {data['trials']} trials. The "
         f"error is `||estimate - x|| / ||x||`.",
         "**StructOMP** is ours: backward steps, and told nothing about the signal. The others are helped: the "
-        "paper's forward rule gets the true complexity, OMP the true k, each Lasso its best lambda for that signal, "
-        "and the oracle the k largest entries. No support exceeds 3n/4. The paper's figures are its authors' saved "
-        "means, or single runs where marked.",
+        "paper's forward rule gets 1.25 times the true complexity, OMP the true k, each Lasso its best lambda for "
+        "that signal, and the oracle the k largest entries. No support exceeds 3n/4. The paper's figures are its "
+        "authors' saved means, or single runs where marked.",
     )
 
     def cell(row: dict, method: str) -> str:
