@@ -81,6 +81,13 @@ def test_half_of_another_enrolled_face_gives_both_as_candidates_and_seldom_a_wro
     assert np.mean(~found.right & (found.best >= found.threshold)) <= 0.08
 
 
+@pytest.mark.parametrize("people", [1, 2, 20])
+def test_an_enrolled_photo_is_named(people, lfw, bench):
+    gallery = lfw.select(role="gallery")[: 5 * people]
+    found = bench.answer(bench.enrol(gallery), gallery)
+    assert (found.right & (found.best >= found.threshold)).all()
+
+
 def test_small_probes(yale, bench):
     gallery, probes, _ = protocols.build(yale, "standard")
     small = replace(probes, images=[resize(image, (48, 42)) for image in probes.images])

@@ -60,17 +60,20 @@ def _pooled(correlations: np.ndarray, loudest: float) -> np.ndarray:
     count, tiles = correlations.shape
     width, own, side = FINE_GRID[1] + 1, np.float32(0.46), np.float32(0.135)
     out, bordered = np.empty(count, np.float32), np.zeros((FINE_GRID[0] + 2) * width, np.float32)
-    real = np.zeros(len(bordered), np.float32)
+    real, identical, ceiling = np.zeros_like(bordered), np.float32(3 * loudest), np.float32(1.8 * loudest)
     for tile in range(tiles):
         real[width + tile + tile // FINE_GRID[1]] = loudest
     for k in range(count):
+        copied, seen = np.int32(0), np.int32(0)
+        for tile in range(tiles):
+            copied += correlations[k, tile] > identical
+            seen += correlations[k, tile] != 0
+        # Identical tiles were pasted in and count for less, unless most are: then it is that very photo.
+        pasted = ceiling if copied > 0.6 * seen else np.float32(0.75 * loudest)
         for row in range(FINE_GRID[0]):
             for column in range(FINE_GRID[1]):
                 value = correlations[k, row * FINE_GRID[1] + column]
-                copied = value > 3 * loudest  # no two exposures are so alike: these very pixels were pasted
-                bordered[(row + 1) * width + column] = (
-                    np.float32(0.75 * loudest) if copied else min(value, np.float32(1.8 * loudest))
-                )
+                bordered[(row + 1) * width + column] = pasted if value > identical else min(value, ceiling)
         total = np.float32(0)
         for at in range(FINE_GRID[0] * width):
             around = bordered[at] + bordered[at + width - 1] + bordered[at + width + 1] + bordered[at + 2 * width]
