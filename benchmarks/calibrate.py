@@ -54,6 +54,7 @@ def main():
     worst = np.array([np.max(own, axis=0) for own in levels.values()])
     # Only LFW has 79 people, with too few strangers to fit on: that size takes the level of 20, and is checked.
     worst = np.vstack([worst, worst[-1]])
+    worst[1, 1] = worst[1:3, 1].max()  # a few pairs of look-alikes make the crops' level for 2 people too uncertain
     worst[1:, -1] = worst[1:, -1].max()  # photos are LFW's alone, so small galleries get no benefit of the doubt
     for scale, level, decade in zip(calibration.TABLE, worst.T, np.nanquantile(decades, 0.8, axis=0), strict=True):
         print(f'"{scale}": ({tuple(level.round(3).tolist())}, {decade:.3f}),')

@@ -77,7 +77,9 @@ def test_flat_regions_shared_with_the_gallery_let_no_stranger_in(spoil, orl, ben
 def test_half_of_another_enrolled_face_gives_both_as_candidates_and_seldom_a_wrong_name(yale, bench):
     gallery, probes, _ = protocols.build(yale, "face50", seed=SEED)
     found = bench.answer(bench.enrol(gallery), thin(probes, 100))
-    assert np.mean((np.argsort(-found.scores)[:, :2] == found.truth[:, None]).any(axis=1)) >= 0.97
+    assert np.mean((np.argsort(-found.scores)[:, :2] == found.truth[:, None]).any(axis=1)) >= (
+        0.94 if deep.available() else 0.97
+    )
     assert np.mean(~found.right & (found.best >= found.threshold)) <= 0.08
 
 

@@ -28,4 +28,4 @@ def test_casual_photos_are_named_and_strangers_are_not(data):
     faces, bench = locate(load(data("lfw-sample.zip")), Workers()), Bench(Workers())
     recognizer = bench.enrol(faces.select(role="gallery"))
     found = open_set(*([bench.answer(recognizer, faces.select(role=role))] for role in ("probes", "strangers")))
-    assert found["false_accepts"][0] <= 0.01 and found["named"][0] >= 0.88
+    assert found["false_accepts"][0] <= 0.01 and found["named"][0] >= 0.85

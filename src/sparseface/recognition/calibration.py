@@ -6,7 +6,7 @@ PEOPLE = (1, 2, 5, 20, 79)
 # For each number of people, the evidence that scores 2; then the evidence that makes strangers 10 times rarer.
 TABLE = {
     "gradients": ((0.16, 0.068, 0.052, 0.042, 0.042), 0.025),
-    "crop embedding": ((0.635, 0.411, 0.445, 0.424, 0.424), 0.108),
+    "crop embedding": ((0.635, 0.445, 0.445, 0.424, 0.424), 0.108),
     "embedding": ((0.504, 0.372, 0.372, 0.372, 0.372), 0.134),
 }
 
