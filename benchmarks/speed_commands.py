@@ -149,7 +149,7 @@ def kernel_rates():
     rows, sums = lanes.zeros(128, 320), lanes.zeros(128, 1024)
     yield ("JOBS Hessian, float64", 128 * 132 / 2 * 320 / timed(partial(lanes.add_gram, sums, rows, 128, 320))[0] / 1e9)
     atoms, views = (
-        screening.make_dictionary(rng.normal(size=(50, 2220))),
+        screening.make_dictionary(rng.normal(size=(50, 2220)), True),
         screening.make_views(np.tile(np.arange(50), (30, 1)), 50),
     )
     score = partial(screening.rough_scores, atoms, views, 0, 30, np.ones((30, 50)), 1.0, np.empty(2220, np.float32))

@@ -5,6 +5,7 @@ from sklearn.linear_model import Lasso
 from sparseface.errors import ConvergenceWarning, SparsefaceError
 from sparseface.solvers import bagging, bolasso, bootstrap, group_lasso, jobs, lambda_max, lasso, patches, tiles
 from sparseface.solvers.convex import jobs_from_gram
+from sparseface.solvers.kernels import splitting
 
 
 def problem(seed, m=30, n=60, offset=0.0, noise=0.1, k=4):
@@ -64,6 +65,47 @@ def test_jobs_agrees_with_the_papers_admm():
     np.testing.assert_allclose(jobs(A, y, lam, samples, tol=1e-10).codes, admm(A, y, lam, samples), atol=1e-5)
 
 
+@pytest.fixture
+def admm_gaps(monkeypatch):
+    """The gap at which each run of our ADMM ends."""
+    gaps, solve = [], splitting.solve
+
+    def watched(*arguments):
+        found = solve(*arguments)
+        gaps.append(found[2])
+        return found
+
+    monkeypatch.setattr(splitting, "solve", watched)
+    return gaps
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+@pytest.mark.parametrize("tol", [1e-4, 1e-10])
+def test_admm_takes_dense_problems_beyond_single_precision(admm_gaps, tol, scale):
+    A, y, _ = problem(11, 70, 133, noise=5, k=40)
+    A, samples = scale * A, bootstrap(70, 21, 50)
+    lam = 0.03 * lambda_max(A, y, samples)
+    found = jobs(A, y, lam, samples, tol=tol)
+    assert admm_gaps == [found.gap] and found.converged
+    assert duality_gap(A, y, lam, samples, found.codes) == pytest.approx(found.gap, abs=1e-13)
+    assert found.objective == pytest.approx(objective(A, y, lam, samples, found.codes))
+
+
+def test_newton_finishes_what_admm_stalls_on(admm_gaps):
+    A, y, _ = problem(12, 70, 133, noise=0, k=40)
+    A *= np.geomspace(1, 1e-3, 133)
+    samples = bootstrap(70, 21, 50)
+    lam = 1e-5 * lambda_max(A, y, samples)
+    found = jobs(A, y, lam, samples)
+    assert len(admm_gaps) == 1 and admm_gaps[0] > 1e-6
+    assert duality_gap(A, y, lam, samples, found.codes) < 1.1e-6
+
+
+def test_admm_is_not_tried_on_nearly_parallel_atoms(admm_gaps):
+    A, y, _ = problem(13, 70, 133, offset=5, noise=5, k=40)
+    assert group_lasso(A, y + 100, 1e-4 * lambda_max(A, y + 100, groups=7), 7).converged and not admm_gaps
+
+
 def test_jobs_from_gram_matrices_is_jobs():
     A, y, _ = problem(2, 90, 10)
     samples = np.arange(90).reshape(9, 10)
@@ -93,13 +135,14 @@ def test_bagging_and_bolasso_follow_their_definitions():
         np.testing.assert_allclose(A[:, kept].T @ (y - A @ found.coef), 0, atol=1e-8)
 
 
-def test_group_lasso_meets_the_optimality_conditions_with_scattered_groups():
-    A, y, _ = problem(5)
-    labels = np.random.default_rng(0).choice(list("abcdefghijklmnop"), 60)
+@pytest.mark.parametrize(("m", "n", "offset"), [(30, 60, 0), (30, 60, 5), (90, 60, 5), (30, 30, 0)])
+def test_group_lasso_meets_the_optimality_conditions_with_scattered_groups(m, n, offset):
+    A, y, _ = problem(5, m, n, offset)
+    labels = np.random.default_rng(0).choice(list("abcdefghijklmnop"), n)
     lam = 0.2 * lambda_max(A, y, groups=labels)
     x = group_lasso(A, y, lam, labels, tol=1e-10).coef
     u = A.T @ (y - A @ x)
-    assert 0 < np.count_nonzero(x) < 60
+    assert 0 < np.count_nonzero(x) < n
     for group in (labels == label for label in set(labels)):
         assert np.linalg.norm(u[group]) <= lam * (1 + 1e-6)
         np.testing.assert_allclose(u[group] * np.linalg.norm(x[group]) / lam, x[group], atol=1e-6)

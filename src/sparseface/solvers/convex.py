@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from sparseface.errors import ConvergenceWarning, SparsefaceError
 from sparseface.solvers.kernels import jobs as jobs_kernel
 from sparseface.solvers.kernels import lasso as lasso_kernel
-from sparseface.solvers.kernels import newton
+from sparseface.solvers.kernels import newton, ridge, splitting
 from sparseface.solvers.kernels.lanes import WIDTH
 from sparseface.solvers.kernels.screening import squared_correlations
 from sparseface.solvers.problem import Solution, check_penalty, check_system, check_views
@@ -130,11 +130,10 @@ def jobs_from_gram(grams: np.ndarray, fraction: float) -> np.ndarray:
     K, size = grams.shape[:2]
     grams = grams + 1e-4 * grams.max() * np.eye(size)  # float32 Gram matrices of near copies are indefinite
     lam = fraction * np.sqrt(np.square(grams[:, -1, :-1]).sum(axis=0).max()) + 1e-30
-    problem = newton.stack(-(-K // WIDTH), size, size + 3)
+    problem = ridge.stack(-(-K // WIDTH), size, size)
     view = np.arange(K)
     problem.reshape(*problem.shape[:2], -1, WIDTH)[view // WIDTH, :size, :size, view % WIDTH] = grams
-    newton.gram_to_problem(problem, size)
-    codes, _ = newton.minimise(problem, size, np.arange(size), np.zeros(size - 1), lam, 1e-3, 50)
+    codes, *_ = newton.minimise(problem, True, np.arange(size), np.zeros(size - 1), lam, 1e-3, 50)
     return codes[: size - 1, :K]
 
 
@@ -142,7 +141,7 @@ def lambda_max(
     A: ArrayLike, y: ArrayLike, samples: ArrayLike | None = None, *, joint: bool = True, groups: ArrayLike = 1
 ) -> np.ndarray:
     """The least lambda that gives zero, for each signal. Pass ``joint=False`` for Bagging and Bolasso."""
-    atoms, signals = check_system(A, y)
+    atoms, signals = check_system(A, y, np.inf)
     views = check_views(samples, signals.shape[1])
     labels = group_labels(groups, atoms.exact.shape[1])
     if samples is None:  # one matrix product serves the whole batch
@@ -207,27 +206,40 @@ def _together(
     max_iter: int,
     start: Solution | None,
 ) -> Solution:
-    atoms, signals = check_system(A, y)
+    atoms, signals = check_system(A, y, jobs_kernel.FEW)
     views, penalties = check_views(samples, signals.shape[1]), check_penalty(lam, len(signals))
     q, K, n = len(signals), len(views.rows), atoms.exact.shape[1]
     order, bounds = np.arange(n), np.arange(n + 1)
     if groups is not None:
         labels = group_labels(groups, n)
         order, bounds = np.argsort(labels, kind="stable"), np.r_[0, np.bincount(labels).cumsum()]
-        atoms, _ = check_system(atoms.exact[:, order], y)
+        if (np.diff(labels) < 0).any():
+            atoms, _ = check_system(atoms.exact[:, order], y)
     etas = np.zeros((q, len(bounds) - 1))
     if start is not None:
         squares = np.square(_start_codes(start, (q, K, n))).sum(axis=1)
         etas[:] = np.sqrt(np.add.reduceat(squares[:, order], bounds[:-1], axis=1))
     coef, codes, evidence = np.zeros((q, n)), np.zeros((q, n, K)), []
     for k in range(q):
-        used, values, *facts = jobs_kernel.solve(
-            atoms, views, bounds, signals[k], penalties[k], float(tol), int(max_iter), etas[k]
+        used, values, *facts = _joint_codes(
+            (atoms, views, bounds, signals[k], penalties[k], float(tol)), int(max_iter), etas[k]
         )
         codes[k, order[used]] = values = values[: len(used), :K]
         coef[k, order[used]] = values.mean(axis=1)
         evidence.append(facts)
     return _report(coef, codes.swapaxes(1, 2), evidence, tol, np.ndim(y) == 1)
+
+
+def _joint_codes(problem: tuple, max_iter: int, eta: np.ndarray) -> tuple:
+    """Newton, or ADMM where Newton yields to it, and Newton again if that stalls."""
+    *found, gap, steps = jobs_kernel.solve(*problem, max_iter, eta, True)
+    if gap == np.inf:
+        codes, objective, gap, rounds = splitting.solve(*problem, max_iter - steps)
+        found, steps = [np.arange(codes.shape[1]), codes.T, objective], steps + rounds
+        if not gap <= problem[-1] and steps < max_iter:
+            *found, gap, more = jobs_kernel.solve(*problem, max_iter - steps, eta, False)
+            steps += more
+    return *found, gap, steps
 
 
 def _start_codes(start: Solution, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """OMP and StructOMP."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sparseface.errors import SparsefaceError
 from sparseface.solvers.kernels import pursuit, supports
+from sparseface.solvers.kernels.basis import make_basis
 from sparseface.solvers.kernels.screening import Dictionary
 from sparseface.solvers.problem import check_system
 from sparseface.solvers.structures import Structure, plain
@@ -22,6 +24,9 @@ class Pursuit:
     """(n,) mask of the chosen features."""
     complexity: Any
     residual_norm: Any
+
+
+_plain = lru_cache(8)(plain)  # building it takes as long as a small problem
 
 
 def omp(A: ArrayLike, y: ArrayLike, k: int | None = None) -> Pursuit:
@@ -56,20 +61,31 @@ def struct_omp(
     backward : overshoot, drop what no longer pays for itself, and repeat. False gives the paper's method.
     """
     atoms, signals = check_system(A, y)
-    n = atoms.exact.shape[1]
-    structure = plain(n) if structure is None else structure
+    m, n = atoms.exact.shape
+    structure = _plain(n) if structure is None else structure
     if not isinstance(structure, Structure) or len(structure.costs) != n:
         raise SparsefaceError(f"structure must be one over the {n} columns of A, such as line({n})")
     if not all(limit is None or limit >= 0 for limit in (budget, max_features)):
         raise SparsefaceError("a budget or number of features must not be negative")
-    coef, support = np.zeros((len(signals), n)), np.zeros((len(signals), n), bool)
-    evidence = np.empty((len(signals), 2))
+    bits = np.inf if budget is None else float(budget)
+    most = (
+        None if budget is None and max_features is None else min(m, n, n if max_features is None else int(max_features))
+    )
     shared = len(signals) >= 16 and n <= 1024  # enough signals to pay for it, and small enough for the cache
-    gram = atoms.rough.T @ atoms.rough if shared else np.empty((0, 0), np.float32)
-    for k, signal in enumerate(signals):
-        members, values, stats = _search(atoms, gram, signal, structure, budget, max_features, backward)
-        coef[k, members], support[k, members], evidence[k] = values, True, stats[1:]
-    fields = coef.T, support.T, evidence[:, 0], np.sqrt(evidence[:, 1])
+    rough, exact = (atoms.rough, atoms.exact) if shared else (atoms.rough[:, :0], atoms.exact[:, :0])
+    tables = pursuit.Tables(rough.T.copy() @ rough, exact.T.copy())
+    if most is not None and not backward:
+        coef, support, stats = pursuit.forward(atoms, tables, structure, signals, most, bits)
+    else:
+        coef, support, stats = (
+            np.zeros((len(signals), n)),
+            np.zeros((len(signals), n), bool),
+            np.empty((len(signals), 3)),
+        )
+        for k, signal in enumerate(signals):
+            members, stats[k] = _search(atoms, tables, signal, structure, bits, most, backward)
+            coef[k, members], support[k, members] = np.linalg.lstsq(atoms.exact[:, members], signal)[0], True
+    fields = coef.T, support.T, stats[:, 1], np.sqrt(stats[:, 2])
     return Pursuit(*(field[..., 0][()] if np.ndim(y) == 1 else field for field in fields))
 
 
@@ -88,26 +104,21 @@ def connected_regions(bits: ArrayLike, structure: Structure) -> np.ndarray:
 
 def _search(
     atoms: Dictionary,
-    gram: np.ndarray,
+    tables: pursuit.Tables,
     y: np.ndarray,
     s: Structure,
-    budget: float | None,
-    max_features: int | None,
+    bits: float,
+    most: int | None,
     backward: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The best support met, its coefficients, and its size, complexity and squared residual."""
-    m, n = atoms.exact.shape
-    limited = budget is not None or max_features is not None
-    bits = np.inf if budget is None else float(budget)
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best support met, and its size, complexity and squared residual. ``most`` is None if nothing limits it."""
+    (m, n), limited = atoms.exact.shape, most is not None
     # Beyond three quarters of the measurements any support fits, and the residual says little.
     reach = min(n, max(3 * m // 4, 1))
-    most = min(m, n, n if max_features is None else int(max_features)) if limited else reach
-    fit = pursuit.empty_fit(y, max(most, reach) if backward else most)
-    top = most if limited else min(32, reach)
-    walk = pursuit.grow(atoms, gram, s, fit, 0, top, bits)
+    fit, top = make_basis(m, max(most or 0, reach)), min(32, reach) if most is None else most
+    pursuit.start(fit, y)
+    walk = pursuit.grow(atoms, tables, s, fit, top, bits)
     size = len(walk.changed)
-    if limited and not backward:
-        return fit.members[:size], fit.short[pursuit.COEF, :size], walk.stats[-1]
 
     floor = 1e-20 * (y @ y) + 1e-300
     best_score, best_members, best_stats = np.inf, fit.members[:0], walk.stats[0]
@@ -134,7 +145,7 @@ def _search(
     idle = 0
     for cycle in range(100):
         while True:
-            walk = pursuit.grow(atoms, gram, s, fit, size, top, np.inf)
+            walk = pursuit.grow(atoms, tables, s, fit, top, np.inf)
             size += len(walk.changed)
             idle *= not improves(walk.stats, fit.members)
             if limited or top == reach or (size and 4 * len(best_members) + 32 < top):
@@ -143,9 +154,9 @@ def _search(
         if not backward:
             break
         # Golden-ratio depths never repeat, so the walk does not fall into a cycle.
-        walk = pursuit.prune(s, fit, size, int(0.8 * top * ((0.618 * cycle + 0.3) % 1)), m)
+        walk = pursuit.prune(s, fit, int(0.8 * top * ((0.618 * cycle + 0.3) % 1)), m)
         size -= len(walk.changed)
         idle = 0 if improves(walk.stats, np.r_[fit.members[:size], walk.changed[::-1]]) else idle + 1
         if idle >= patience or (best_stats[2] <= floor and idle):
             break
-    return best_members, np.linalg.lstsq(atoms.exact[:, best_members], y)[0], best_stats
+    return best_members, best_stats

@@ -39,14 +39,14 @@ def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
     return view
 
 
-def check_system(A: ArrayLike, y: ArrayLike) -> tuple[Dictionary, np.ndarray]:
-    """The dictionary, and the signals as rows."""
+def check_system(A: ArrayLike, y: ArrayLike, few: float = 0) -> tuple[Dictionary, np.ndarray]:
+    """The dictionary, and the signals as rows. The caller will not screen so ``few`` atoms."""
     A, y = _real(A, "A"), _real(y, "y")
     if A.ndim != 2 or A.size == 0:
         raise SparsefaceError(f"A must be a non-empty (m, n) matrix, not of shape {A.shape}")
     if y.ndim not in (1, 2) or len(y) != len(A) or y.size == 0:
         raise SparsefaceError(f"y must have shape ({len(A)},) or ({len(A)}, q) to match A, not {y.shape}")
-    atoms = make_dictionary(_frozen(A, np.float64))
+    atoms = make_dictionary(_frozen(A, np.float64), A.shape[1] > few)
     if not np.isfinite(atoms.scale):
         raise SparsefaceError("A contains NaN or infinity")
     if not np.isfinite(y).all():

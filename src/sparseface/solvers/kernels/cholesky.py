@@ -1,13 +1,13 @@
-"""An upper Cholesky factor ``R`` that gains and loses columns, for the active-set methods."""
+"""An upper Cholesky factor ``R`` that gains and loses columns, for Newton's non-negative step."""
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import kernel
+from sparseface.solvers.kernels.lanes import allocating, inner
 
 unsigned = np.uint64  # such an index needs no test for wrapping around, so its loop vectorises
 
 
-@kernel
+@inner
 def solve_lower(R: np.ndarray, size: int, b: np.ndarray) -> None:
     """Overwrite ``b`` with the solution of ``R' x = b``."""
     for i in range(size):
@@ -17,7 +17,7 @@ def solve_lower(R: np.ndarray, size: int, b: np.ndarray) -> None:
             b[j] -= x * R[i, j]
 
 
-@kernel
+@inner
 def solve_upper(R: np.ndarray, size: int, b: np.ndarray) -> None:
     """Overwrite ``b`` with the solution of ``R x = b``."""
     for i in range(size - 1, -1, -1):
@@ -27,7 +27,7 @@ def solve_upper(R: np.ndarray, size: int, b: np.ndarray) -> None:
         b[i] = x / R[i, i]
 
 
-@kernel
+@inner
 def append(R: np.ndarray, size: int, column: np.ndarray, pivot: float) -> None:
     """Add a column, given its products with the others after ``solve_lower`` and its squared pivot."""
     for i in range(size):
@@ -35,7 +35,7 @@ def append(R: np.ndarray, size: int, column: np.ndarray, pivot: float) -> None:
     R[size, size] = np.sqrt(pivot)
 
 
-@kernel
+@inner
 def remove(R: np.ndarray, size: int, index: int) -> None:
     """Delete a column, and restore the triangle with Givens rotations."""
     for i in range(size):
@@ -48,7 +48,7 @@ def remove(R: np.ndarray, size: int, index: int) -> None:
             R[i, j], R[i + 1, j] = cos * R[i, j] + sin * R[i + 1, j], cos * R[i + 1, j] - sin * R[i, j]
 
 
-@kernel
+@inner
 def _free(R: np.ndarray, H: np.ndarray, free: np.ndarray, size: int, new: int, work: np.ndarray) -> None:
     for i in range(size):
         work[i] = H[new, free[i]]
@@ -61,7 +61,7 @@ def _free(R: np.ndarray, H: np.ndarray, free: np.ndarray, size: int, new: int, w
     free[size] = new
 
 
-@kernel
+@allocating
 def nonnegative_step(H: np.ndarray, gradient: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Minimise ``gradient' d + 0.5 d' H d`` over ``start + d >= 0`` (Lawson and Hanson); return the sum."""
     n = len(start)

@@ -2,80 +2,99 @@
 
 import numpy as np
 
-from sparseface.solvers.kernels import newton
-from sparseface.solvers.kernels.lanes import WIDTH, add_gram, add_row, dot, kernel, load, splat, total, zeros
-from sparseface.solvers.kernels.screening import Dictionary, Views, rough_scores, strongest
+from sparseface.solvers.kernels import newton, ridge
+from sparseface.solvers.kernels.lanes import (
+    WIDTH,
+    allocating,
+    dot,
+    empty,
+    inner,
+    kernel,
+    set_row,
+    splat,
+    store,
+    total,
+    zeros,
+)
+from sparseface.solvers.kernels.products import column_gram
+from sparseface.solvers.kernels.screening import Dictionary, Views, relative_gap, rough_scores, strongest
 
 GROWTH = 16
 FEW = 32  # so few atoms are all taken at once
 
 
-@kernel
-def _gather(A: np.ndarray, views: Views, y: np.ndarray, columns: np.ndarray, block: int, out: np.ndarray) -> None:
-    """One block of a problem for ``newton``."""
-    w, first = len(columns), WIDTH * block
-    for t in range(out.shape[1] // WIDTH):
-        for lane in range(WIDTH):
-            view = min(first + lane, len(views.sizes) - 1)
-            row, at = np.uint64(views.rows[view, t]), np.uint64(WIDTH * t + lane)
-            weight = views.weights[view, t] * (view == first + lane)
-            for i in range(w):
-                out[i, at] = weight * A[row, np.uint64(columns[i])]
-            out[w, at] = weight * y[row]
+@allocating
+def _compact(A: np.ndarray, y: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """These atoms, and then the signal."""
+    C = empty(len(A), len(columns) + 1, np.float64)
+    for row in range(len(A)):
+        store(C, row, C.shape[1] - WIDTH, splat(0.0))
+        for i in range(len(columns)):
+            C[row, i] = A[row, np.uint64(columns[i])]
+        C[row, len(columns)] = y[row]
+    return C
 
 
-@kernel
-def _problem(A: np.ndarray, views: Views, y: np.ndarray, columns: np.ndarray, L: int, shrink: bool) -> np.ndarray:
-    """With ``shrink``, tall views give way to the factors of their Gram matrices."""
-    blocks, size = (len(views.sizes) + WIDTH - 1) // WIDTH, len(columns) + 1
-    B, tall = newton.stack(blocks, size, size + 3 if shrink else L), zeros(size * shrink, WIDTH * L)
-    for block in range(blocks):
-        _gather(A, views, y, columns, block, tall if shrink else B[block])
-        if shrink:
-            add_gram(B[block], tall, size, WIDTH * L)
-    if shrink:
-        newton.gram_to_problem(B, size)
+@allocating
+def _problem(C: np.ndarray, views: Views, size: int, L: int) -> np.ndarray:
+    """The first ``size`` columns of ``C`` as a problem for ``ridge``."""
+    K = len(views.sizes)
+    B = ridge.stack((K + WIDTH - 1) // WIDTH, size, L)
+    for view in range(K):
+        part = B[view // WIDTH]
+        for t in range(views.sizes[view]):
+            row, at, weight = (
+                np.uint64(views.rows[view, t]),
+                np.uint64(WIDTH * t + view % WIDTH),
+                views.weights[view, t],
+            )
+            for i in range(size):
+                part[i, at] = weight * C[row, i]
     return B
 
 
-@kernel
-def _residuals(B: np.ndarray, w: int, codes: np.ndarray) -> np.ndarray:
-    """One row a block."""
-    left = zeros(len(B), B.shape[2])
-    for block in range(len(B)):
-        part = B[block]
-        add_row(left, block, splat(1.0), part, w, B.shape[2])
-        for i in range(w):
-            add_row(left, block, splat(-1.0) * load(codes, i, WIDTH * block), part, i, B.shape[2])
-    return left
-
-
-@kernel
-def _own_scores(B: np.ndarray, starts: np.ndarray, left: np.ndarray, lam: float) -> np.ndarray:
-    """``||u|| / lam`` of the groups in the problem."""
-    scores = np.zeros(len(starts) - 1)
-    for block in range(len(B)):
-        for g in range(len(scores)):
-            for i in range(starts[g], starts[g + 1]):
-                u = dot(B[block], i, left, block, B.shape[2])
-                scores[g] += total(u * u) / lam**2
-    return np.sqrt(scores)
-
-
-@kernel
-def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, left: np.ndarray, lam: float) -> np.ndarray:
-    """Upper bounds of each group's ``||u|| / lam``, exact wherever rounding could carry one across 1."""
+@allocating
+def _gram_problem(C: np.ndarray, views: Views, size: int) -> np.ndarray:
+    """The same as Gram matrices."""
     K = len(views.sizes)
-    residuals = np.empty(views.rows.shape)
+    B, gram = ridge.stack((K + WIDTH - 1) // WIDTH, size, size), empty(C.shape[1], C.shape[1], np.float64)
+    tall = empty(views.rows.shape[1], size, np.float64)
     for view in range(K):
         for t in range(views.sizes[view]):
-            residuals[view, t] = left[view // WIDTH, WIDTH * t + view % WIDTH]
-    rough, scores = np.empty(bounds[-1], np.float32), np.empty(len(bounds) - 1)
+            set_row(tall, t, splat(views.weights[view, t]), C, views.rows[view, t], size)
+        column_gram(tall, views.sizes[view], gram)
+        part = B[view // WIDTH]
+        for i in range(size):
+            for j in range(i + 1):
+                part[i, np.uint64(WIDTH * j + view % WIDTH)] = gram[i, j]
+    return B
+
+
+@allocating
+def _residuals(C: np.ndarray, views: Views, codes: np.ndarray, w: int) -> tuple[np.ndarray, float, float]:
+    """One row a view, and the sums ``r'r`` and ``r'y``."""
+    left, mix, squared, overlap = np.empty(views.rows.shape), zeros(1, w + 1), 0.0, 0.0
+    mix[0, w] = 1
+    for view in range(len(left)):
+        for i in range(w):
+            mix[0, i] = -codes[i, view]
+        for t in range(views.sizes[view]):
+            row, weight = views.rows[view, t], views.weights[view, t]
+            left[view, t] = r = weight * total(dot(C, row, mix, 0, w + 1))
+            squared, overlap = squared + r * r, overlap + r * weight * C[row, w]
+    return left, squared, overlap
+
+
+@allocating
+def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, residuals: np.ndarray, lam: float) -> np.ndarray:
+    """Upper bounds of each group's ``||u|| / lam``, exact wherever rounding could carry one across 1."""
+    K = len(views.sizes)
+    rough, scores = empty(2, bounds[-1], np.float32), np.empty(len(bounds) - 1)
     error = rough_scores(atoms, views, np.int64(0), K, residuals, lam, rough)
     for group in range(len(scores)):
         squared, doubt = 0.0, 0.0
         for i in range(bounds[group], bounds[group + 1]):
-            squared += np.float64(rough[i]) ** 2
+            squared += np.float64(rough[0, i]) ** 2
             doubt += 2 * error * atoms.norms[i]
         if 1 < squared < (1 + doubt) ** 2:
             squared = 0.0
@@ -89,7 +108,7 @@ def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, left: np.
     return np.sqrt(scores)
 
 
-@kernel
+@inner
 def _is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
     size = bounds[group + 1] - bounds[group]
     if size != bounds[other + 1] - bounds[other]:
@@ -101,7 +120,7 @@ def _is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
     return True
 
 
-@kernel
+@allocating
 def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The support, and the groups that violate optimality most. Of exact copies, one is admitted."""
     count = len(eta)
@@ -122,6 +141,25 @@ def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.
     return members[:size]
 
 
+@inner
+def _is_incoherent(atoms: Dictionary, views: Views, y: np.ndarray, scores: np.ndarray, lam: float) -> bool:
+    """Whether the atoms' first ``scores`` are about those of random directions. Faces score tens of times as much."""
+    found, expected = 0.0, 0.0
+    for score in scores:
+        found += (score * lam / atoms.scale) ** 2
+    for view in range(len(views.sizes)):
+        for t in range(views.sizes[view]):
+            expected += (views.weights[view, t] ** 2 * y[views.rows[view, t]]) ** 2 * len(atoms.norms) / len(y)
+    return found < 4 * expected
+
+
+@inner
+def _newton_costs_more(K: int, L: int, n: int, w: float, groups: float) -> bool:
+    """Multiplications of six steps on ``w`` atoms, against those of ADMM on all, which run a third as fast."""
+    lanes, rows = (K + WIDTH - 1) // WIDTH * WIDTH, min(L, w)
+    return 6 * lanes * rows * (w * rows + groups * (groups + rows) / 2) > 3 * K * L * (L / 2 * (n + L / 2) + 45 * n)
+
+
 @kernel
 def solve(
     atoms: Dictionary,
@@ -132,15 +170,20 @@ def solve(
     tol: float,
     max_iter: int,
     eta: np.ndarray,
+    may_yield: bool,
 ) -> tuple[np.ndarray, np.ndarray, float, float, int]:
-    """Solve from ``eta``. Returns the atoms in use, their codes, the objective, the gap and the steps."""
+    """Solve from ``eta``. Returns the atoms in use, their codes, the objective, the gap and the steps.
+
+    With ``may_yield``, it stops with an infinite gap where ADMM promises to be faster.
+    """
     K, L = len(views.sizes), np.int64(1)
     for size in views.sizes:
         L = max(L, size)
     few, scores, peak, steps = bounds[-1] <= FEW, np.full(len(eta), 2.0), 2.0, 0
     if not few:
-        nothing = _problem(atoms.exact, views, y, np.zeros(0, np.int64), L, np.bool_(False))
-        scores = _group_scores(atoms, views, bounds, _residuals(nothing, np.int64(0), zeros(0, K)), lam)
+        signal = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), np.int64(0))[0]
+        scores = _group_scores(atoms, views, bounds, signal, lam)
+    may_yield = may_yield and not few and _is_incoherent(atoms, views, y, scores, lam)
     while True:
         members = _working_set(atoms.exact, bounds, eta, scores)
         starts, local = np.zeros(len(members) + 1, np.int64), np.empty(len(members))
@@ -155,29 +198,28 @@ def solve(
         for group in range(len(eta)):
             outside += scores[group] > 1 and eta[group] == 0
             peak = max(peak, scores[group])
+        # Once a round has run, about half of the violators will join, though seldom more than 1.5 a measurement.
+        likely = max(len(members), min(len(members) + outside / 2, 1.5 * len(y)) * (steps > 0))
+        if may_yield and outside and _newton_costs_more(K, L, bounds[-1], w * likely / len(members), likely):
+            return columns[:0], zeros(0, K), np.inf, np.inf, steps
         # While the set is still changing, a rough solution tells as well as an exact one what it lacks.
         accuracy = tol / 4 if few or outside == 0 else max(tol / 4, 0.3 * (1 - 1 / peak))
-        B = _problem(atoms.exact, views, y, columns, L, w + 1 < L)
-        codes, taken = newton.minimise(B, min(L, w + 1), starts, local, lam, accuracy, max_iter - steps)
-        steps += taken
+        C, gram = _compact(atoms.exact, y, columns), few or w < L
+        B = _gram_problem(C, views, w + 1) if gram else _problem(C, views, w + 1, L)
+        codes, U, overlap, taken = newton.minimise(B, gram, starts, local, lam, accuracy, max_iter - steps)
+        steps, squared, penalty, peak = steps + taken, overlap, 0.0, 1.0
         for g, group in enumerate(members):
             eta[group] = local[g]
-
-        if w + 1 < L and not few:  # the other atoms are scored on the true rows
-            B = _problem(atoms.exact, views, y, columns, L, np.bool_(False))
-        left, squared, overlap, penalty, peak = _residuals(B, w, codes), 0.0, 0.0, 0.0, 1.0
-        for block in range(len(B)):
-            squared += total(dot(left, block, left, block, B.shape[2]))
-            overlap += total(dot(left, block, B[block], w, B.shape[2]))
-        for g in range(len(members)):
-            norm = 0.0
-            for i in range(starts[g], starts[g + 1]):
-                norm += total(dot(codes, i, codes, i, K))
-            penalty += lam * np.sqrt(norm)
-        latest = _own_scores(B, starts, left, lam) if few else _group_scores(atoms, views, bounds, left, lam)
-        for score in latest:
-            peak = max(peak, score)
-        scores, primal = scores if few else latest, 0.5 * squared + penalty
-        gap = (primal - overlap / peak + 0.5 * squared / peak**2) / (primal + 1e-300)
+            penalty += lam * np.sqrt(newton.group_product(codes, codes, starts, g))
+        if few:
+            for g in range(len(members)):
+                squared -= newton.group_product(codes, U, starts, g)
+                peak = max(peak, np.sqrt(newton.group_product(U, U, starts, g)) / lam)
+        else:
+            left, squared, overlap = _residuals(C, views, codes, w)
+            scores = _group_scores(atoms, views, bounds, left, lam)
+            for score in scores:
+                peak = max(peak, score)
+        primal, gap = relative_gap(squared, overlap, penalty, peak)
         if gap <= tol or steps >= max_iter:
-            return columns, codes, primal, max(gap, 0.0), steps
+            return columns, codes, primal, gap, steps

@@ -1,4 +1,4 @@
-"""Eight float64 numbers handled as one value, and the matrix products built on that.
+"""A cache line of numbers (8 in float64, 16 in float32) handled as one value, and rows of such lines.
 
 numba's own vectoriser only pays off on long loops, and ours are 10 to 60 long. LLVM lowers these
 vectors to whatever the processor has, so nothing here is tied to an instruction set.
@@ -13,79 +13,99 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+kernel = njit(cache=True, **_OPTIONS)
+# Only kernels call these, so they need no wrapper for Python, and their callers' caches hold their code.
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+allocating = njit(**_INNER)
+# Counting references to arguments took up to half of the time, and is needless where nothing is allocated.
+inner = njit(_nrt=False, **_INNER)
+inlined = njit(_nrt=False, forceinline=True, **_INNER)
 
-WIDTH = 8
+WIDTH = 8  # in float64
 Lanes = Any
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, number: Any) -> None:
+        super().__init__(f"lanes of {number}")
+        self.number, self.count = number, 512 // number.bitwidth
 
 
-_lanes = _LanesType("sparseface.lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+def _vector(kind: _LanesType) -> Any:
+    return ir.VectorType(ir.DoubleType() if kind.count == WIDTH else ir.FloatType(), kind.count)
+
+
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind)))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, args[0])
     index = [context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2)]
-    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, index), _VECTOR.as_pointer())
+    pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(pointer, _vector(_LanesType(kind.dtype)).as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-    return builder.call(function, args, fastmath=("reassoc",))
+def _call(builder: Any, name: str, kind: _LanesType, *args: Any) -> Any:
+    """An LLVM function whose result has the type of its first argument."""
+    signature = ir.FunctionType(args[0].type, [arg.type for arg in args])
+    name = f"llvm.{name}.v{kind.count}f{kind.number.bitwidth}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args, fastmath=("reassoc",))
+
+
+@intrinsic
+def width(_: Any, matrix: Any) -> Any:
+    return types.intp(matrix), lambda c, b, s, a: c.get_constant(types.intp, _LanesType(matrix.dtype).count)
 
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """``matrix[row, column : column + 8]``."""
-    return _lanes(matrix, row, column), lambda c, b, s, a: b.load(_address(c, b, s, a), align=8)
+    """``matrix[row, column : column + width(matrix)]``."""
+    return _LanesType(matrix.dtype)(matrix, row, column), lambda c, b, s, a: b.load(_address(c, b, s, a), align=4)
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, signature, args), align=8)
+        builder.store(args[3], _address(context, builder, signature, args), align=4)
 
     return types.void(matrix, row, column, value), emit
 
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    kind = _LanesType(number)
 
-    return _lanes(types.float64), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_vector(kind)(None), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), kind.count)(None))
+
+    return kind(number), emit
 
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    zero = ir.DoubleType()(0)
-    return types.float64(value), lambda c, b, s, a: _call(b, "vector.reduce.fadd", zero.type, zero, *a)
+    zero = _vector(value).element(-0.0)
+    return value.number(value), lambda c, b, s, a: _call(b, "vector.reduce.fadd", value, zero, *a)
 
 
 @intrinsic
 def sqrt(_: Any, value: Any) -> Any:
-    return _lanes(value), lambda c, b, s, a: _call(b, "sqrt", _VECTOR, *a)
+    return value(value), lambda c, b, s, a: _call(b, "sqrt", value, *a)
 
 
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
-    return _lanes(left, right), lambda c, b, s, a: _call(b, "maxnum", _VECTOR, *a)
+    return left(left, right), lambda c, b, s, a: _call(b, "maxnum", left, *a)
 
 
 def _define(function: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return _lanes(left, right), lambda c, b, s, a: getattr(b, instruction)(*a, flags=("contract",))
+        return left(left, right), lambda c, b, s, a: getattr(b, instruction)(*a, flags=("contract",))
 
-    overload(function)(lambda x, y: (lambda x, y: apply(x, y)) if x == y == _lanes else None)
+    overload(function)(lambda x, y: (lambda x, y: apply(x, y)) if isinstance(x, _LanesType) and x == y else None)
 
 
 _define(operator.add, "fadd")
@@ -94,37 +114,53 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-@kernel
-def zeros(rows: int, columns: int) -> np.ndarray:
-    """A matrix that starts on a cache line, its rows padded to a multiple of 4 and its columns of 8."""
-    rows, columns = (rows + 3) // 4 * 4, (columns + WIDTH - 1) // WIDTH * WIDTH
-    raw = np.zeros(rows * columns + WIDTH)
-    skip = -(np.int64(raw.ctypes.data) // 8) % WIDTH
+@allocating
+def empty(rows: int, columns: int, number: Any) -> np.ndarray:
+    """A matrix whose rows start on cache lines, with their count padded to a multiple of 4."""
+    size = np.finfo(number).bits // 8
+    line = 64 // size
+    rows, columns = (rows + 3) // 4 * 4, (columns + line - 1) // line * line
+    raw = np.empty(rows * columns + line, number)
+    skip = -(np.int64(raw.ctypes.data) // size) % line
     return raw[skip : skip + rows * columns].reshape(rows, columns)
 
 
-@kernel
+@allocating
+def zeros(rows: int, columns: int) -> np.ndarray:
+    matrix = empty(rows, columns, np.float64)
+    matrix.fill(0)
+    return matrix
+
+
+@inlined
 def dot(X: np.ndarray, i: int, Y: np.ndarray, j: int, length: int) -> Lanes:
     """Lane by lane, the product of row ``i`` of ``X`` and row ``j`` of ``Y``."""
-    result = splat(0.0)
-    for t in range(0, length, WIDTH):
+    result = splat(X.dtype.type(0))
+    for t in range(0, length, width(X)):
         result = result + load(X, i, t) * load(Y, j, t)
     return result
 
 
-@kernel
+@inlined
+def set_row(X: np.ndarray, i: int, factor: Lanes, Y: np.ndarray, j: int, length: int) -> None:
+    """``X[i] = factor * Y[j]``."""
+    for t in range(0, length, width(X)):
+        store(X, i, t, factor * load(Y, j, t))
+
+
+@inlined
 def add_row(X: np.ndarray, i: int, factor: Lanes, Y: np.ndarray, j: int, length: int) -> None:
     """``X[i] += factor * Y[j]``."""
-    for t in range(0, length, WIDTH):
+    for t in range(0, length, width(X)):
         store(X, i, t, load(X, i, t) + factor * load(Y, j, t))
 
 
-@kernel
+@inlined
 def load4(X: np.ndarray, i: int, t: int) -> Any:
     return load(X, i, t), load(X, i + 1, t), load(X, i + 2, t), load(X, i + 3, t)
 
 
-@kernel
+@inlined
 def store4(X: np.ndarray, i: int, t: int, four: Any) -> None:
     store(X, i, t, four[0])
     store(X, i + 1, t, four[1])
@@ -132,25 +168,7 @@ def store4(X: np.ndarray, i: int, t: int, four: Any) -> None:
     store(X, i + 3, t, four[3])
 
 
-@kernel
+@inlined
 def add4(four: Any, factor: Lanes, more: Any) -> Any:
     a, b, c, d = four
     return a + factor * more[0], b + factor * more[1], c + factor * more[2], d + factor * more[3]
-
-
-@kernel
-def add_gram(out: np.ndarray, X: np.ndarray, rows: int, length: int) -> None:
-    """Add ``dot(X, i, X, j)`` to entry (i, j) of ``out`` for j <= i, in 4x4 blocks held in registers."""
-    for i in range(0, rows, 4):
-        for j in range(0, i + 1, 4):
-            at = WIDTH * j
-            a, b = load4(out, i, at), load4(out, i, at + WIDTH)
-            c, d = load4(out, i, at + 2 * WIDTH), load4(out, i, at + 3 * WIDTH)
-            for t in range(0, length, WIDTH):
-                left, right = load4(X, i, t), load4(X, j, t)
-                a, b = add4(a, right[0], left), add4(b, right[1], left)
-                c, d = add4(c, right[2], left), add4(d, right[3], left)
-            store4(out, i, at, a)
-            store4(out, i, at + WIDTH, b)
-            store4(out, i, at + 2 * WIDTH, c)
-            store4(out, i, at + 3 * WIDTH, d)

@@ -1,201 +1,154 @@
 """The Lasso, solved exactly by Goldfarb and Idnani's active-set method on its dual.
 
 The dual projects ``y`` onto ``|A' r| <= lam``, and the coefficients are its multipliers. A step takes in
-the most violated atom of a small pool; only refilling the pool looks at the whole dictionary.
+the most violated atom of a small pool; only refilling the pool looks at the whole dictionary. Columns are
+signed so that their coefficients are positive, and atom ``i`` with a minus sign is member ``~i``.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels import cholesky
-from sparseface.solvers.kernels.lanes import WIDTH, add_row, dot, kernel, load, splat, store, total, zeros
-from sparseface.solvers.kernels.screening import Dictionary, Views, rough_scores, strongest
+from sparseface.solvers.kernels import basis
+from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, Basis, squared
+from sparseface.solvers.kernels.lanes import add_row, dot, empty, inner, kernel, set_row, splat, total, zeros
+from sparseface.solvers.kernels.products import multiply
+from sparseface.solvers.kernels.screening import Dictionary, Views, relative_gap, rough_scores, strongest
 
 POOL = 16
-RESIDUAL, SIGNAL, ENTERING, DIRECTION = range(4)
 
 
-class _Active(NamedTuple):
-    columns: np.ndarray  # one row an atom, signed so that its coefficient is positive
-    R: np.ndarray
-    atom: np.ndarray
-    sign: np.ndarray
-    x: np.ndarray
-    half: np.ndarray  # R'^-1 columns @ entering
-    whole: np.ndarray  # R^-1 half
-    vectors: np.ndarray  # rows RESIDUAL to DIRECTION
-
-
-@kernel
-def _gather(A: np.ndarray, views: Views, view: int, atom: int, sign: float, out: np.ndarray, row: int) -> None:
+@inner
+def _gather(A: np.ndarray, views: Views, view: int, atoms: np.ndarray, count: int, pool: np.ndarray) -> None:
     for t in range(views.rows.shape[1]):
-        out[row, t] = sign * views.weights[view, t] * A[views.rows[view, t], atom]
+        row, weight = np.uint64(views.rows[view, t]), views.weights[view, t]
+        for i in range(count):
+            pool[i, t] = weight * A[row, np.uint64(atoms[i])]
 
 
-@kernel
-def _combine(s: _Active, size: int, length: int, source: int, weights: np.ndarray, target: int) -> None:
-    """``vectors[target] = vectors[source] - weights @ columns``."""
-    for t in range(0, length, WIDTH):
-        value = load(s.vectors, source, t)
-        for i in range(size):
-            value = value - splat(weights[i]) * load(s.columns, i, t)
-        store(s.vectors, target, t, value)
+@inner
+def _admit(b: Basis, pool: np.ndarray, row: int, atom: int, sign: float) -> None:
+    set_row(b.vectors, ENTERING, splat(sign), pool, row, b.split)
+    basis.admit(b, atom if sign > 0 else ~atom)
 
 
-@kernel
-def _project(s: _Active, size: int, length: int) -> float:
-    """Split the entering atom along the active ones; return the squared norm of what is left."""
-    for i in range(size):
-        s.half[i] = total(dot(s.columns, i, s.vectors, ENTERING, length))
-    cholesky.solve_lower(s.R, size, s.half)
-    for i in range(size):
-        s.whole[i] = s.half[i]
-    cholesky.solve_upper(s.R, size, s.whole)
-    _combine(s, size, length, np.int64(ENTERING), s.whole, np.int64(DIRECTION))
-    left = total(dot(s.vectors, DIRECTION, s.vectors, DIRECTION, length))
-    independent = left > 1e-20 * total(dot(s.vectors, ENTERING, s.vectors, ENTERING, length))
-    return left if independent and size < len(s.x) else 0.0
+@inner
+def _pivot(b: Basis) -> float:
+    """The squared norm of DIRECTION, or 0 if the entering atom depends on the active ones."""
+    pivot = squared(b, DIRECTION)
+    return pivot if pivot > 1e-20 * squared(b, ENTERING) and b.counts[1] + 1 < len(b.members) else 0.0
 
 
-@kernel
-def _append(s: _Active, size: int, length: int, atom: int, sign: float, x: float, pivot: float) -> int:
-    cholesky.append(s.R, size, s.half, pivot)
-    for t in range(0, length, WIDTH):
-        store(s.columns, size, t, load(s.vectors, ENTERING, t))
-    s.atom[size], s.sign[size], s.x[size] = atom, sign, x
-    return size + 1
-
-
-@kernel
-def _remove(s: _Active, size: int, length: int, index: int) -> int:
-    cholesky.remove(s.R, size, index)
-    for i in range(index, size - 1):
-        s.atom[i], s.sign[i], s.x[i] = s.atom[i + 1], s.sign[i + 1], s.x[i + 1]
-        for t in range(0, length, WIDTH):
-            store(s.columns, i, t, load(s.columns, i + 1, t))
-    return size - 1
-
-
-@kernel
-def _settle(s: _Active, size: int, length: int, lam: float) -> int:
+@inner
+def _settle(b: Basis, lam: float) -> None:
     """Make every active correlation equal ``lam``, dropping the atoms whose sign that would flip."""
+    basis.refit(b, lam)
     while True:
-        _combine(s, size, length, np.int64(SIGNAL), s.x, np.int64(RESIDUAL))
-        for i in range(size):
-            s.whole[i] = total(dot(s.columns, i, s.vectors, RESIDUAL, length)) - lam
-        cholesky.solve_lower(s.R, size, s.whole)
-        cholesky.solve_upper(s.R, size, s.whole)
-        worst = -1
-        for i in range(size):
-            s.x[i] += s.whole[i]
-            if s.x[i] < 0 and (worst < 0 or s.x[i] < s.x[worst]):
-                worst = i
+        worst, excess = -1, 0.0
+        for i in range(b.counts[0]):
+            if b.vectors[RESIDUAL, b.split + i] > excess:
+                worst, excess = i, b.vectors[RESIDUAL, b.split + i]
         if worst < 0:
-            _combine(s, size, length, np.int64(RESIDUAL), s.whole, np.int64(RESIDUAL))
-            return size
-        size = _remove(s, size, length, worst)
+            return
+        basis.remove(b, worst)
 
 
-@kernel
-def _enter(s: _Active, size: int, length: int, atom: int, sign: float, excess: float) -> int:
+@inner
+def _raise(b: Basis, excess: float) -> None:
     """Raise the entering atom's coefficient until its correlation has fallen by ``excess``."""
-    x = 0.0
+    vectors, split, entering = b.vectors, np.uint64(b.split), b.counts[0] - 1
     while True:
-        pivot = _project(s, size, length)
+        pivot, size = _pivot(b), b.counts[0]
         step, blocked = excess / pivot if pivot > 0 else 1e300, -1
-        for i in range(size):
-            if s.whole[i] * step > s.x[i]:
-                step, blocked = s.x[i] / s.whole[i], i
+        for i in range(np.uint64(size)):
+            rate, negated = vectors[DIRECTION, split + i], min(vectors[RESIDUAL, split + i], 0.0)
+            if rate * step < negated:
+                step, blocked = negated / rate, np.int64(i)  # type: ignore[assignment]
         if blocked < 0 and pivot == 0:
-            return size
-        x += step
-        excess -= step * pivot
-        add_row(s.vectors, RESIDUAL, splat(-step), s.vectors, DIRECTION, length)
-        for i in range(size):
-            s.x[i] = max(s.x[i] - step * s.whole[i], 0.0)
+            basis.remove(b, entering)
+            return
+        add_row(vectors, RESIDUAL, splat(-step), vectors, DIRECTION, b.split + size)
         if blocked < 0:
-            return _append(s, size, length, atom, sign, x, pivot)
-        size = _remove(s, size, length, blocked)
+            basis.extend(b, pivot)
+            return
+        excess -= step * pivot
+        basis.remove(b, blocked)
+        entering = blocked if entering == size - 1 else entering
 
 
-@kernel
-def _solve(
-    atoms: Dictionary, views: Views, y: np.ndarray, lam: float, tol: float, max_iter: int, codes: np.ndarray
-) -> tuple[float, float, int]:
-    """Solve each view apart, from and into ``codes`` (K, n). Returns the summed objective, worst gap, steps."""
-    A, (K, L), n = atoms.exact, views.rows.shape, codes.shape[1]
-    most = min(L, n)
-    s = _Active(
-        zeros(most, L), np.empty((most, most)), np.empty(most, np.int64), np.empty(most), np.empty(most),
-        np.empty(most), np.empty(most), zeros(4, L),
-    )  # fmt: skip
-    scores, members, pool = np.empty(n, np.float32), np.empty(n, np.int64), zeros(2 * POOL, L)
-    objective, worst_gap, all_steps = 0.0, 0.0, 0
-    for view in range(K):
-        length, size, steps, count = views.sizes[view], np.int64(0), 0, np.int64(POOL)
-        for t in range(L):
-            s.vectors[SIGNAL, t] = views.weights[view, t] * y[views.rows[view, t]]
-        for atom in range(n):
-            if codes[view, atom]:
-                sign = np.sign(codes[view, atom])
-                _gather(A, views, view, atom, sign, s.vectors, np.int64(ENTERING))
-                pivot = _project(s, size, length)
-                if pivot > 0:
-                    size = _append(s, size, length, atom, sign, abs(codes[view, atom]), pivot)
-                codes[view, atom] = 0.0
-        size = _settle(s, size, length, lam)
-        while True:
-            rough_scores(atoms, views, view, view + 1, s.vectors, lam, scores)
-            for i in range(size):
-                scores[s.atom[i]] = 0
-            wanted = count + size // 2
-            found = strongest(scores, wanted, members)
-            if found > len(pool):
-                pool = zeros(2 * found, L)
-            for i in range(found):
-                _gather(A, views, view, members[i], 1.0, pool, i)
-            before = steps
-            while True:
-                best, peak = -1, lam
-                for i in range(found):
-                    correlation = total(dot(pool, i, s.vectors, RESIDUAL, length))
-                    if abs(correlation) > abs(peak):
-                        best, peak = i, correlation
-                if abs(peak) <= lam * (1 + tol / 4) or steps >= max_iter:
-                    break
-                for t in range(0, length, WIDTH):
-                    store(s.vectors, ENTERING, t, splat(np.sign(peak)) * load(pool, best, t))
-                size = _enter(s, size, length, members[best], np.sign(peak), abs(peak) - lam)
-                steps += 1
-                if steps % 64 == 0:  # rounding errors pile up
-                    size = _settle(s, size, length, lam)
-            if steps == before:
-                if found < wanted:
-                    break
-                count *= 4  # the pool was crowded with atoms that only seemed to violate
-        penalty, peak = 0.0, abs(peak)
-        for i in range(size):
-            codes[view, s.atom[i]] = s.sign[i] * s.x[i]
-            penalty += lam * s.x[i]
-            peak = max(peak, total(dot(s.columns, i, s.vectors, RESIDUAL, length)))
-        _combine(s, size, length, np.int64(SIGNAL), s.x, np.int64(DIRECTION))
-        primal = 0.5 * total(dot(s.vectors, DIRECTION, s.vectors, DIRECTION, length)) + penalty
-        shrink = lam / peak
-        dual = shrink * total(dot(s.vectors, RESIDUAL, s.vectors, SIGNAL, length))
-        dual -= 0.5 * shrink**2 * total(dot(s.vectors, RESIDUAL, s.vectors, RESIDUAL, length))
-        objective += primal
-        worst_gap = max(worst_gap, (primal - dual) / (primal + 1e-300))
-        all_steps += steps
-    return objective, worst_gap, all_steps
+@inner
+def _drain(
+    b: Basis, pool: np.ndarray, atoms: np.ndarray, count: int, products: np.ndarray, lam: float, tol: float, most: int
+) -> tuple[int, float]:
+    """Take in the pool's violators. Returns the steps, and the largest correlation left in it."""
+    steps = 0
+    while True:
+        multiply(pool, count, b.vectors, RESIDUAL, b.split, products)
+        best, peak = 0, lam
+        for i in range(count):
+            best, peak = (i, abs(products[i])) if abs(products[i]) > peak else (best, peak)
+        if peak <= lam * (1 + tol / 4) or steps >= most:
+            return steps, peak
+        _admit(b, pool, best, atoms[best], np.sign(products[best]))
+        _raise(b, peak - lam)
+        steps += 1
+        if steps % 64 == 0:  # rounding errors pile up
+            _settle(b, lam)
 
 
 @kernel
 def solve(
     atoms: Dictionary, views: Views, Y: np.ndarray, lams: np.ndarray, tol: float, max_iter: int, codes: np.ndarray
 ) -> np.ndarray:
-    """For each row of ``Y``, the objective, the gap and the steps."""
-    evidence = np.empty((len(Y), 3))
-    for k in range(len(Y)):
-        evidence[k, 0], evidence[k, 1], evidence[k, 2] = _solve(atoms, views, Y[k], lams[k], tol, max_iter, codes[k])
+    """Solve each view of each signal apart, from and into ``codes`` (q, K, n).
+
+    Returns for each signal the summed objective, the worst gap and the steps.
+    """
+    A, (K, L), n = atoms.exact, views.rows.shape, codes.shape[2]
+    b, evidence = basis.make_basis(L, min(L, n) + 1), np.zeros((len(Y), 3))
+    scores, members, products, pool = empty(2, n, np.float32), np.empty(n, np.int64), np.empty(n), zeros(2 * POOL, L)
+    for k in range(len(Y) * K):
+        signal, view = k % len(Y), k // len(Y)  # a view's rows stay in the cache for all signals
+        lam, code, steps, count = lams[signal], codes[signal, view], 0, np.int64(POOL)
+        for t in range(L):
+            b.vectors[SIGNAL, t] = views.weights[view, t] * Y[signal, views.rows[view, t]]
+        basis.restart(b)
+        for atom in range(n):
+            if code[atom]:
+                members[0] = atom
+                _gather(A, views, view, members, np.int64(1), pool)
+                _admit(b, pool, np.int64(0), atom, np.sign(code[atom]))
+                pivot = _pivot(b)
+                if pivot > 0:
+                    basis.extend(b, pivot)
+                    b.vectors[RESIDUAL, b.split + b.counts[0] - 1] = -abs(code[atom])
+                else:
+                    basis.remove(b, b.counts[0] - 1)
+                code[atom] = 0.0
+        while True:
+            _settle(b, lam)
+            rough_scores(atoms, views, view, view + 1, b.vectors[RESIDUAL:], lam, scores)
+            for i in range(b.counts[0]):
+                scores[0, max(b.members[i], ~b.members[i])] = 0
+            wanted = count + b.counts[0] // 2
+            found = strongest(scores[0, :n], wanted, members)
+            if found > len(pool):
+                pool = zeros(2 * found, L)
+            _gather(A, views, view, members, found, pool)
+            taken, peak = _drain(b, pool, members, found, products, lam, tol, max_iter - steps)
+            steps += taken
+            if taken == 0:
+                if found < wanted or steps >= max_iter:
+                    break
+                count *= 4  # the pool was crowded with atoms that only seemed to violate
+        basis.correlate(b)
+        penalty = 0.0
+        for i in range(b.counts[0]):
+            member, x = b.members[i], -b.vectors[RESIDUAL, b.split + i]
+            code[max(member, ~member)] = x if member >= 0 else -x
+            penalty += lam * x
+            peak = max(peak, b.work[i])
+        overlap = total(dot(b.vectors, RESIDUAL, b.vectors, SIGNAL, b.split))
+        objective, gap = relative_gap(squared(b, RESIDUAL), overlap, penalty, peak / lam)
+        evidence[signal, 0] += objective
+        evidence[signal, 1] = max(evidence[signal, 1], gap)
+        evidence[signal, 2] += steps
     return evidence

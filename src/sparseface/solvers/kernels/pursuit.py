@@ -1,26 +1,30 @@
-"""Forward and backward steps of StructOMP on a least-squares fit that is updated, never redone.
-
-The fit keeps the inverse Gram matrix, because its diagonal prices the removal of every feature at once.
-"""
+"""Forward and backward steps of StructOMP on a least-squares fit that is updated, never redone."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import WIDTH, add_row, dot, kernel, load, splat, store, total, zeros
-from sparseface.solvers.kernels.screening import Dictionary, correlate
-from sparseface.solvers.kernels.supports import Structure, best_block, empty_support, join, rebuild, worst_block
+from sparseface.solvers.kernels import basis
+from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, SPARE, Basis, squared
+from sparseface.solvers.kernels.lanes import WIDTH, add_row, dot, empty, inner, kernel, load, splat, store, total
+from sparseface.solvers.kernels.products import subtract
+from sparseface.solvers.kernels.screening import Dictionary
+from sparseface.solvers.kernels.supports import (
+    Structure,
+    Support,
+    best_block,
+    empty_support,
+    join,
+    rebuild,
+    worst_block,
+)
 
-SIGNAL, RESIDUAL, DIRECTION = range(3)
-COEF, PRODUCTS, SOLVED = range(3)
 
+class Tables(NamedTuple):
+    """What a batch works out once. Both may be empty."""
 
-class Fit(NamedTuple):
-    members: np.ndarray
-    columns: np.ndarray  # one row a member; zero for a member that the others already span
-    inverse: np.ndarray
-    long: np.ndarray  # rows SIGNAL to DIRECTION, of length m
-    short: np.ndarray  # rows COEF to SOLVED, one entry a member
+    gram: np.ndarray  # of the rough atoms; it updates the correlations, in place of a pass over them
+    by_atom: np.ndarray  # the exact atoms as rows
 
 
 class Walk(NamedTuple):
@@ -31,180 +35,162 @@ class Walk(NamedTuple):
 
 
 @kernel
-def empty_fit(y: np.ndarray, capacity: int) -> Fit:
-    m = len(y)
-    fit = Fit(
-        np.empty(capacity, np.int64), zeros(capacity, m), zeros(capacity, capacity), zeros(3, m), zeros(3, capacity)
-    )
-    for t in range(m):
-        fit.long[SIGNAL, t] = fit.long[RESIDUAL, t] = y[t]
-    return fit
+def start(fit: Basis, y: np.ndarray) -> None:
+    for t in range(len(y)):
+        fit.vectors[SIGNAL, t] = y[t]
+    basis.restart(fit)
 
 
-@kernel
-def _regress(fit: Fit, size: int, source: np.ndarray, row: int) -> None:
-    """Least squares of ``source[row]`` on the members: coefficients into SOLVED, the rest into DIRECTION."""
-    m = fit.long.shape[1]
-    for i in range(size):
-        fit.short[PRODUCTS, i] = total(dot(fit.columns, i, source, row, m))
-    for i in range(size):
-        fit.short[SOLVED, i] = total(dot(fit.inverse, i, fit.short, PRODUCTS, size))
-    for t in range(0, m, WIDTH):
-        store(fit.long, DIRECTION, t, load(source, row, t))
-    for i in range(size):
-        add_row(fit.long, DIRECTION, splat(-fit.short[SOLVED, i]), fit.columns, i, m)
+class _Scores(NamedTuple):
+    correlations: np.ndarray  # one row: each rough atom's product with the residual, over a unit
+    weights: np.ndarray  # what turns their squares into energies; 0 for members
+    energy: np.ndarray
+    rows: np.ndarray  # 0 to m - 1
+    factors: np.ndarray  # scratch
 
 
-@kernel
-def _add(fit: Fit, size: int, A: np.ndarray, node: int) -> float:
-    """Returns the multiple of ``SOLVED @ columns`` that the residual gains."""
-    m = fit.long.shape[1]
-    fit.members[size] = node
-    for t in range(len(A)):
-        fit.columns[size, t] = A[t, node]
-    _regress(fit, size, fit.columns, size)
-    pivot = total(dot(fit.long, DIRECTION, fit.long, DIRECTION, m))
-    if pivot <= 1e-10 * total(dot(fit.columns, size, fit.columns, size, m)):
-        add_row(fit.columns, size, splat(-1.0), fit.columns, size, m)
-        return 0.0
-    step = total(dot(fit.long, DIRECTION, fit.long, RESIDUAL, m)) / pivot
-    add_row(fit.long, RESIDUAL, splat(-step), fit.long, DIRECTION, m)
-    fit.short[SOLVED, size] = -1.0
-    add_row(fit.short, COEF, splat(-step), fit.short, SOLVED, size + 1)
-    for i in range(size + 1):
-        add_row(fit.inverse, i, splat(fit.short[SOLVED, i] / pivot), fit.short, SOLVED, size + 1)
-    return step
+@inner
+def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scores, unit: float) -> None:
+    vectors, size, at = fit.vectors, fit.counts[0] + 1, np.uint64(node)
+    for t in range(len(atoms.exact)):
+        vectors[ENTERING, t] = tables.by_atom[at, t] if len(tables.gram) else atoms.exact[t, at]
+    basis.admit(fit, node)
+    pivot, scores.weights[node] = squared(fit, DIRECTION), 0
+    if pivot <= 1e-10 * squared(fit, ENTERING):
+        return
+    step = total(dot(vectors, DIRECTION, vectors, RESIDUAL, fit.split)) / pivot
+    add_row(vectors, RESIDUAL, splat(-step), vectors, DIRECTION, fit.split + size)
+    basis.extend(fit, pivot)
+    if len(tables.gram):
+        for i in range(np.uint64(size)):
+            scores.factors[i] = step * atoms.scale / unit * vectors[DIRECTION, np.uint64(fit.split) + i]
+        subtract(scores.correlations, np.int64(0), scores.factors, tables.gram, fit.members, size, len(scores.energy))
 
 
-@kernel
-def _drop(fit: Fit, size: int, node: int) -> None:
-    m, H, last, at = fit.long.shape[1], fit.inverse, size - 1, 0
-    while fit.members[at] != node:
-        at += 1
-    if H[at, at] > 0:
-        step = fit.short[COEF, at] / H[at, at]
-        add_row(fit.short, COEF, splat(-step), H, at, size)
-        for i in range(size):
-            add_row(fit.long, RESIDUAL, splat(step * H[at, i]), fit.columns, i, m)
-            if i != at:
-                add_row(H, i, splat(-H[at, i] / H[at, at]), H, at, size)
-    fit.members[at], fit.short[COEF, at] = fit.members[last], fit.short[COEF, last]
-    for t in range(m):
-        fit.columns[at, t] = fit.columns[last, t]
-    for i in range(size):
-        H[at, i], H[last, i] = H[last, i], 0.0
-    for i in range(size):
-        H[i, at], H[i, last] = H[i, last], 0.0
-    for row in range(3):
-        fit.short[row, last] = 0.0
+@inner
+def _largest(energy: np.ndarray) -> int:
+    """Its first index, or -1 if all are zero. Positive floats sort like their bits, and integer loops vectorise."""
+    bits, peak, node = energy.view(np.int32), np.int32(0), np.int32(len(energy))
+    for i in range(len(bits)):
+        peak = max(peak, bits[i])
+    for i in range(len(bits)):
+        node = min(node, np.int32(i) if bits[i] == peak else np.int32(len(bits)))
+    return int(node) if peak else -1
 
 
-@kernel
-def refine(fit: Fit, size: int) -> None:
-    """Undo the rounding errors that the updates have piled up in the coefficients and the residual."""
-    m = fit.long.shape[1]
-    for t in range(0, m, WIDTH):
-        store(fit.long, RESIDUAL, t, load(fit.long, SIGNAL, t))
-    for i in range(size):
-        add_row(fit.long, RESIDUAL, splat(-fit.short[COEF, i]), fit.columns, i, m)
-    _regress(fit, size, fit.long, np.int64(RESIDUAL))
-    add_row(fit.short, COEF, splat(1.0), fit.short, SOLVED, size)
-    for t in range(0, m, WIDTH):
-        store(fit.long, RESIDUAL, t, load(fit.long, DIRECTION, t))
-
-
-@kernel
-def _squared(fit: Fit, row: int) -> float:
-    return total(dot(fit.long, row, fit.long, row, fit.long.shape[1]))
-
-
-@kernel
-def grow(atoms: Dictionary, gram: np.ndarray, s: Structure, fit: Fit, size: int, most: int, budget: float) -> Walk:
-    """Add blocks until the next would pass ``most`` features or the ``budget``. Row 0 is the start.
-
-    Unless it is empty, the ``gram`` matrix of the rough atoms updates the correlations, in place of a pass over them.
-    """
-    m, p = atoms.exact.shape
-    F, rows, r, energy = empty_support(s), np.arange(m), np.empty(m, np.float32), np.empty(p, np.float32)
-    weights, bits = np.empty(p, np.float32), energy.view(np.int32)
-    correlations, unit = np.empty(p, np.float32), 1e150
-    singles = len(s.neighbours) == 0 and len(s.blocks) == p
+@inner
+def _grow(
+    atoms: Dictionary,
+    tables: Tables,
+    s: Structure,
+    fit: Basis,
+    most: int,
+    budget: float,
+    F: Support,
+    scores: _Scores,
+    stats: np.ndarray,
+) -> int:
+    (m, p), (correlations, weights, energy, rows, factors) = atoms.exact.shape, scores
+    singles = len(s.neighbours) == 0 and len(s.blocks) == p  # there is no graph to consult
     for i in range(p):
         weights[i] = 1 / (atoms.norms[i] ** 2 + 1e-30) / (s.costs[i] + s.component_cost if singles else 1.0)
-    complexity, stats, steps, start = rebuild(s, F, fit.members[:size]), np.empty((most + 2, 3)), 0, size
-    floor = 1e-24 * _squared(fit, np.int64(SIGNAL))
+    for i in range(fit.counts[0]):
+        weights[fit.members[i]] = 0
+    complexity, floor = rebuild(s, F, fit.members[: fit.counts[0]]), 1e-24 * squared(fit, SIGNAL)
+    unit, steps = 1e150, 0
     while True:
-        squared = _squared(fit, np.int64(RESIDUAL))
-        stats[steps, 0], stats[steps, 1], stats[steps, 2] = size, complexity, squared
+        left, size = squared(fit, RESIDUAL), fit.counts[0]
+        stats[steps, 0], stats[steps, 1], stats[steps, 2] = size, complexity, left
         steps += 1
-        if squared <= floor or size >= most:
-            break
-        if len(gram) == 0 or squared < 1e-2 * unit**2:  # else float32's rounding would outgrow the residual
-            unit = np.sqrt(squared)
+        if left <= floor or size >= most:
+            return steps
+        if len(tables.gram) == 0 or left < 1e-2 * unit**2:  # else float32's rounding would outgrow the residual
+            unit = np.sqrt(left)
             for t in range(m):
-                r[t] = fit.long[RESIDUAL, t] * (1 / unit)
-            correlate(atoms.rough, rows, r, m, correlations)
-        for i in range(size):
-            weights[fit.members[i]] = 0
+                factors[t] = fit.vectors[RESIDUAL, t] * (-1 / unit)
+            for i in range(correlations.shape[1]):
+                correlations[0, i] = 0
+            subtract(correlations, np.int64(0), factors, atoms.rough, rows, m, p)
         for i in range(p):
-            energy[i] = correlations[i] * correlations[i] * weights[i]
-        if singles:  # no graph to consult; positive floats sort like their bits, and integer loops vectorise
-            peak, node = np.int32(0), np.int32(p)
-            for i in range(p):
-                peak = max(peak, bits[i])
-            for i in range(p):
-                node = min(node, np.int32(i) if bits[i] == peak else np.int32(p))
-            block, change = (np.int64(node) if peak else -1), s.costs[node] + s.component_cost
-            first, last = block, block + 1
+            energy[i] = correlations[0, i] * correlations[0, i] * weights[i]
+        if singles:
+            block = _largest(energy)
+            first, last, change = block, block + 1, s.costs[block] + s.component_cost
         else:
             block, change = best_block(s, F, energy)
             first, last = s.block_starts[block], s.block_starts[block + 1]
         if block < 0 or complexity + change > budget + 1e-9:
-            break
-        new = 0
+            return steps
         for k in range(first, last):
-            new += singles or F.parent[s.blocks[k]] < 0
-        if size + new > most:
-            break
+            size += singles or F.parent[s.blocks[k]] < 0
+        if size > most:
+            return steps
         for k in range(first, last):
             feature = k if singles else s.blocks[k]
             if F.parent[feature] < 0:
                 complexity += join(s, F, feature)
-                step = _add(fit, size, atoms.exact, feature) * atoms.scale / unit
-                size += 1
-                if len(gram):
-                    for i in range(size):
-                        r[i] = step * fit.short[SOLVED, i]
-                    correlate(gram, fit.members, r, size, energy)
-                    for i in range(p):
-                        correlations[i] += energy[i]
-    refine(fit, size)
-    return Walk(stats[:steps], fit.members[start:size].copy())
+                _add(atoms, tables, fit, feature, scores, unit)
 
 
 @kernel
-def prune(s: Structure, fit: Fit, size: int, least: int, m: int) -> Walk:
+def grow(atoms: Dictionary, tables: Tables, s: Structure, fit: Basis, most: int, budget: float) -> Walk:
+    """Add blocks until the next would pass ``most`` features or the ``budget``. Row 0 is the start."""
+    (m, p), before, stats = atoms.exact.shape, fit.counts[0], np.empty((most + 2, 3))
+    weights, energy, factors = np.empty(p, np.float32), np.empty(p, np.float32), np.empty(max(m, most), np.float32)
+    scores = _Scores(empty(1, p, np.float32), weights, energy, np.arange(m), factors)
+    steps = _grow(atoms, tables, s, fit, most, budget, empty_support(s), scores, stats)
+    basis.refit(fit, 0.0)
+    return Walk(stats[:steps], fit.members[before : fit.counts[0]].copy())
+
+
+@kernel
+def forward(
+    atoms: Dictionary, tables: Tables, s: Structure, Y: np.ndarray, most: int, budget: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Forward steps alone for each row of ``Y``: coefficients, supports, and the last row of each walk."""
+    shape, fit = (len(Y), len(s.costs)), basis.make_basis(Y.shape[1], most)
+    coef, support, stats = np.zeros(shape), np.zeros(shape, np.bool_), np.empty((len(Y), 3))
+    for k in range(len(Y)):
+        start(fit, Y[k])
+        walk = grow(atoms, tables, s, fit, most, budget)
+        for i, member in enumerate(walk.changed):
+            coef[k, member], support[k, member] = -fit.vectors[RESIDUAL, fit.split + i], True
+        for i in range(3):
+            stats[k, i] = walk.stats[-1, i]
+    return coef, support, stats
+
+
+@kernel
+def prune(s: Structure, fit: Basis, least: int, m: int) -> Walk:
     """Drop what pays least for itself, down to ``least`` features. Row 0 is the start."""
-    p, start = len(s.costs), size
-    complexity = rebuild(s, empty_support(s), fit.members[:size])
+    p, size = len(s.costs), fit.counts[0]
+    complexity, before = rebuild(s, empty_support(s), fit.members[:size]), size
     loss, stats, changed, steps = np.zeros(p), np.empty((size + 1, 3)), np.empty(size, np.int64), 0
-    floor = 1e-24 * _squared(fit, np.int64(SIGNAL)) + 1e-300
+    floor = 1e-24 * squared(fit, SIGNAL) + 1e-300
     while True:
-        squared = _squared(fit, np.int64(RESIDUAL))
-        stats[steps, 0], stats[steps, 1], stats[steps, 2] = size, complexity, squared
+        left = squared(fit, RESIDUAL)
+        stats[steps, 0], stats[steps, 1], stats[steps, 2] = size, complexity, left
         steps += 1
         if size <= least:
             break
         # Greedy fits leave a residual that understates the noise, so its variance is doubled.
-        per_bit = 2 * np.log(2) * 2 * max(squared, floor) / max(m - size, 1)
+        per_bit = 2 * np.log(2) * 2 * max(left, floor) / max(m - size, 1)
+        for t in range(fit.split, fit.split + size, WIDTH):  # the diagonal of the inverse Gram matrix
+            diagonal = splat(1e-300)
+            for i in range(fit.counts[1]):
+                diagonal = diagonal + load(fit.rows, i, t) * load(fit.rows, i, t)
+            store(fit.vectors, SPARE, t, load(fit.vectors, RESIDUAL, t) * load(fit.vectors, RESIDUAL, t) / diagonal)
         for i in range(size):
-            loss[fit.members[i]] = fit.short[COEF, i] ** 2 / (fit.inverse[i, i] + 1e-300) / per_bit
-        count, saved, _ = worst_block(s, fit.members[:size], loss, changed[start - size :])
+            loss[fit.members[i]] = fit.vectors[SPARE, fit.split + i] / per_bit
+        count, saved, _ = worst_block(s, fit.members[:size], loss, changed[before - size :])
         if count == 0:
             break
         for _ in range(count):
-            _drop(fit, size, changed[start - size])
+            slot = np.int64(0)
+            while fit.members[slot] != changed[before - size]:
+                slot += 1
+            basis.remove(fit, slot)
             size -= 1
         complexity -= saved
-    refine(fit, size)
-    return Walk(stats[:steps], changed[: start - size])
+    basis.refit(fit, 0.0)
+    return Walk(stats[:steps], changed[: before - size])

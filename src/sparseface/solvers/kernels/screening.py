@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import kernel
+from sparseface.solvers.kernels.lanes import allocating, empty, inner, kernel, load, splat, store, width
+from sparseface.solvers.kernels.products import subtract
 
 
 class Dictionary(NamedTuple):
     exact: np.ndarray  # (m, n) float64
-    rough: np.ndarray  # float32, divided by ``scale``
+    rough: np.ndarray  # float32, divided by ``scale``, and padded with zeros
     norms: np.ndarray  # of the rough columns
     scale: float
 
@@ -23,22 +24,22 @@ class Views(NamedTuple):
 
 
 @kernel
-def make_dictionary(A: np.ndarray) -> Dictionary:
-    m, n = A.shape
-    squares, rough, norms = np.zeros(n), np.empty((m, n), np.float32), np.empty(n, np.float32)
+def make_dictionary(A: np.ndarray, screened: bool) -> Dictionary:
+    """Only a dictionary to be ``screened`` gets its rough copy."""
+    flat, energy = A.reshape(-1), 0.0
+    for i in range(len(flat)):
+        energy += flat[i] ** 2
+    (m, n), scale = A.shape if screened else (0, 0), np.sqrt(energy / A.shape[1]) + 1e-150
+    rough, norms, inverse = empty(m, n, np.float32), np.zeros(n, np.float32), 1 / scale
+    squares = np.zeros(n)
     for row in range(m):
-        for i in range(n):
-            squares[i] += A[row, i] ** 2
-    scale = 1e-150
-    for i in range(n):
-        scale += np.sqrt(squares[i]) / n
-    inverse = 1 / scale
-    for row in range(m):
+        store(rough, row, rough.shape[1] - width(rough), splat(np.float32(0)))
         for i in range(n):
             rough[row, i] = A[row, i] * inverse
+            squares[i] += A[row, i] ** 2
     for i in range(n):
         norms[i] = np.sqrt(squares[i]) * inverse
-    return Dictionary(A, rough, norms, scale)
+    return Dictionary(A, rough[:m], norms, scale)
 
 
 @kernel
@@ -51,72 +52,78 @@ def make_views(samples: np.ndarray, m: int) -> Views:
             counts[row] += 1
         for row in samples[view]:
             if counts[row]:
-                rows[view, sizes[view]], weights[view, sizes[view]] = row, np.sqrt(counts[row])
+                rows[view, sizes[view]], weights[view, sizes[view]] = (
+                    row,
+                    np.sqrt(counts[row]) if counts[row] > 1 else 1.0,
+                )
                 sizes[view] += 1
                 counts[row] = 0
     return Views(rows, weights, sizes)
 
 
-@kernel
-def correlate(A: np.ndarray, rows: np.ndarray, r: np.ndarray, size: int, out: np.ndarray) -> None:
-    """``out = r[:size] @ A[rows[:size]]``, without the copy."""
-    for i in range(len(out)):
-        out[i] = 0
-    for t in range(0, size - 3, 4):
-        a, b, c, d = A[rows[t]], A[rows[t + 1]], A[rows[t + 2]], A[rows[t + 3]]
-        ra, rb, rc, rd = r[t], r[t + 1], r[t + 2], r[t + 3]
-        for i in range(len(out)):
-            out[i] += ra * a[i] + rb * b[i] + rc * c[i] + rd * d[i]
-    for t in range(size - size % 4, size):
-        a, ra = A[rows[t]], r[t]
-        for i in range(len(out)):
-            out[i] += ra * a[i]
+@inner
+def correlate(A: np.ndarray, views: Views, view: int, r: np.ndarray, out: np.ndarray, row: int) -> None:
+    """``out[row] = A_j' r`` in float64. Overwrites ``r``."""
+    for i in range(0, out.shape[1], width(out)):
+        store(out, row, i, splat(0.0))
+    for t in range(views.sizes[view]):
+        r[t] *= -views.weights[view, t]
+    subtract(out, row, r, A, views.rows[view], views.sizes[view], A.shape[1])
 
 
 @kernel
 def squared_correlations(A: np.ndarray, views: Views, y: np.ndarray, joint: bool) -> np.ndarray:
     """Each atom's ``(a_j' y_j)^2``, summed over the views if ``joint``, else their largest."""
-    r, u, out = np.empty(views.rows.shape[1]), np.empty(A.shape[1]), np.zeros(A.shape[1])
+    r, u, out = np.empty(views.rows.shape[1]), empty(1, A.shape[1], np.float64), np.zeros(A.shape[1])
     for view in range(len(views.sizes)):
         for t in range(views.sizes[view]):
-            r[t] = views.weights[view, t] ** 2 * y[views.rows[view, t]]
-        correlate(A, views.rows[view], r, views.sizes[view], u)
-        for i in range(len(u)):
-            out[i] = out[i] + u[i] ** 2 if joint else max(out[i], u[i] ** 2)
+            r[t] = views.weights[view, t] * y[views.rows[view, t]]
+        correlate(A, views, view, r, u, np.int64(0))
+        for i in range(len(out)):
+            out[i] = out[i] + u[0, i] ** 2 if joint else max(out[i], u[0, i] ** 2)
     return out
 
 
-@kernel
+@allocating
 def rough_scores(
     atoms: Dictionary, views: Views, first: int, last: int, residuals: np.ndarray, lam: float, out: np.ndarray
 ) -> float:
     """Upper bounds of ``||u_i|| / lam``, where ``u_ji = A_j' r_j`` for views ``first`` to ``last - 1``.
 
-    A bound exceeds the truth by less than twice the returned number times the atom's ``norms`` entry.
+    They go in ``out[0]``; ``out[1]`` is scratch. A bound exceeds the truth by less than twice the returned number
+    times the atom's ``norms`` entry.
     """
-    n, L = len(out), views.rows.shape[1]
-    r, scores = np.empty(L, np.float32), np.empty(n, np.float32)
-    energy = 1e-300
+    n, L, zero = out.shape[1], views.rows.shape[1], splat(np.float32(0))
+    r, energy = np.empty(L, np.float32), 1e-300
     for view in range(first, last):
         for t in range(views.sizes[view]):
             energy += (residuals[view - first, t] * views.weights[view, t]) ** 2
     length = np.sqrt(energy)
-    for i in range(n):
-        out[i] = 0
+    for i in range(0, n, width(out)):
+        store(out, 0, i, zero)
+        store(out, 1, i, zero)
     for view in range(first, last):
         for t in range(views.sizes[view]):
-            r[t] = residuals[view - first, t] * views.weights[view, t] / length
-        correlate(atoms.rough, views.rows[view], r, views.sizes[view], scores)
-        for i in range(n):
-            out[i] += scores[i] * scores[i]
+            r[t] = residuals[view - first, t] * views.weights[view, t] * (1 / length)
+        subtract(out, np.int64(1), r, atoms.rough, views.rows[view], views.sizes[view], n)
+        for i in range(0, n, width(out)):
+            store(out, 0, i, load(out, 0, i) + load(out, 1, i) * load(out, 1, i))
+            store(out, 1, i, zero)
     unit = np.float32(atoms.scale * length / lam)
     error = np.float32(6e-8 * (L + last - first + 8) * unit)
-    for i in range(n):
-        out[i] = np.sqrt(out[i]) * unit + error * atoms.norms[i]
+    for i in range(len(atoms.norms)):
+        out[0, i] = np.sqrt(out[0, i]) * unit + error * atoms.norms[i]
     return float(error)
 
 
-@kernel
+@inner
+def relative_gap(squared: float, overlap: float, penalty: float, peak: float) -> tuple[float, float]:
+    """The objective, and its gap to the dual point ``r / peak``, from ``r'r`` and ``r'y``."""
+    objective = 0.5 * squared + penalty
+    return objective, max(objective - overlap / peak + 0.5 * squared / peak**2, 0.0) / (objective + 1e-300)
+
+
+@inner
 def strongest(scores: np.ndarray, count: int, out: np.ndarray) -> int:
     """List the scores above 1 in ``out``, or if they are many the largest ``count`` or so. Returns how many."""
     bits = scores.view(np.int32)  # positive floats sort like their bits, and integer loops vectorise

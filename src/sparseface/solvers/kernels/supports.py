@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import kernel
+from sparseface.solvers.kernels.lanes import allocating, inner, kernel
 
 
 class Structure(NamedTuple):
@@ -26,13 +26,13 @@ class Support(NamedTuple):
     seen: np.ndarray  # scratch for counting components
 
 
-@kernel
+@allocating
 def empty_support(s: Structure) -> Support:
     p = len(s.costs)
     return Support(np.full(p, -1), np.ones(p, np.uint8), np.empty(len(s.neighbours) + p, np.int64))
 
 
-@kernel
+@inner
 def _root(parent: np.ndarray, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
@@ -40,7 +40,7 @@ def _root(parent: np.ndarray, node: int) -> int:
     return node
 
 
-@kernel
+@inner
 def join(s: Structure, F: Support, node: int) -> float:
     """Add a feature, and return the change in complexity."""
     F.parent[node], F.outside[node] = node, 0
@@ -55,7 +55,7 @@ def join(s: Structure, F: Support, node: int) -> float:
     return change
 
 
-@kernel
+@inner
 def rebuild(s: Structure, F: Support, members: np.ndarray) -> float:
     """Make ``members`` the support, and return its complexity."""
     for node in range(len(F.parent)):
@@ -66,7 +66,7 @@ def rebuild(s: Structure, F: Support, members: np.ndarray) -> float:
     return complexity
 
 
-@kernel
+@inner
 def best_block(s: Structure, F: Support, energy: np.ndarray) -> tuple[int, float]:
     """The block with most new ``energy`` per bit, or -1, and the bits that it adds.
 
@@ -101,7 +101,7 @@ def best_block(s: Structure, F: Support, energy: np.ndarray) -> tuple[int, float
     return best, best_change
 
 
-@kernel
+@allocating
 def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Into how many pieces its component falls without each member (Tarjan's articulation points)."""
     p = len(inside)
@@ -130,7 +130,7 @@ def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray
     return pieces
 
 
-@kernel
+@allocating
 def worst_block(s: Structure, members: np.ndarray, loss: np.ndarray, out: np.ndarray) -> tuple[int, float, float]:
     """Put in ``out`` the features that pay least for themselves, given the bits ``loss`` that each explains.
 

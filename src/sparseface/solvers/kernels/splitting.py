@@ -1,0 +1,110 @@
+"""ADMM for JOBS and the group Lasso, for many atoms that are far from parallel; docs/methods.md says when and why.
+
+Steps are taken in float32, relative to the last point that was checked in float64, so rounding shrinks with them.
+"""
+
+import numpy as np
+
+from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total
+from sparseface.solvers.kernels.products import project
+from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, relative_gap
+
+STIFFNESS = 10  # rho, in units of a view's mean squared column norm times lambda over its maximum
+RELAXATION = 1.8
+SLOWEST = 0.02  # the share by which an iteration must cut the gap
+
+
+@allocating
+def _whitened(atoms: Dictionary, views: Views, rho: float) -> np.ndarray:
+    """For each view, orthonormal rows that span those of ``[A_j, sqrt(rho) I]``, one view below the other."""
+    (K, L), n = views.rows.shape, atoms.rough.shape[1]
+    Q = empty(K * L, n + L, np.float32)
+    for view in range(K):
+        rows, size, zero = Q[view * L :], views.sizes[view], np.int64(0)
+        for t in range(size):
+            set_row(rows, t, splat(np.float32(views.weights[view, t])), atoms.rough, views.rows[view, t], n)
+            for i in range(n, Q.shape[1]):
+                rows[t, i] = np.sqrt(rho) / atoms.scale if i == n + t else 0.0
+        for first in range(0, size, 4):  # Gram-Schmidt, with four finished rows in the cache at a time
+            four = rows[first:]
+            for t in range(first, size):
+                project(rows, t, t, four, min(t - first, 4), zero, n + first + 4, n + first + 4)
+                if t < first + 4:
+                    norm = np.sqrt(total(dot(rows, t, rows, t, n + t + 1)))
+                    set_row(rows, t, splat(np.float32(1) / norm), rows, t, n + t + 1)
+    return Q
+
+
+@inner
+def _norms(squares: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    for group in range(len(out)):
+        squared = 0.0
+        for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
+            squared += squares[i]
+        out[group] = np.sqrt(squared)
+
+
+@allocating
+def _check(
+    A: np.ndarray, views: Views, bounds: np.ndarray, y: np.ndarray, X: np.ndarray, U: np.ndarray
+) -> tuple[float, float, float]:
+    """Fill ``U`` with the correlations at ``X``. Returns ``r'r``, ``r'y`` and the largest ``||u||``."""
+    r, squares, norms = np.empty(views.rows.shape[1]), np.zeros(A.shape[1]), np.empty(len(bounds) - 1)
+    squared, overlap, peak = 0.0, 0.0, 0.0
+    for view in range(len(X)):
+        for t in range(views.sizes[view]):
+            row, fitted = np.uint64(views.rows[view, t]), 0.0
+            for i in range(A.shape[1]):
+                fitted += A[row, i] * X[view, i]
+            r[t] = views.weights[view, t] * (y[row] - fitted)
+            squared += r[t] ** 2
+            overlap += r[t] * views.weights[view, t] * y[row]
+        correlate(A, views, view, r, U, view)
+        for i in range(len(squares)):
+            squares[i] += U[view, i] ** 2
+    _norms(squares, bounds, norms)
+    for norm in norms:
+        peak = max(peak, norm)
+    return squared, overlap, peak
+
+
+@kernel
+def solve(
+    atoms: Dictionary, views: Views, bounds: np.ndarray, y: np.ndarray, lam: float, tol: float, max_rounds: int
+) -> tuple[np.ndarray, float, float, int]:
+    """Returns the codes (K, n), the objective, the gap and the rounds. Gives up once the gap falls slowly."""
+    (m, n), (K, L) = atoms.exact.shape, views.rows.shape
+    V, X, U, work = np.zeros((K, n)), np.zeros((K, n)), empty(K, n, np.float64), empty(2, n, np.float32)
+    kept, squares, norms = np.zeros(n), np.zeros(n), np.zeros(len(bounds) - 1)
+    peak = _check(atoms.exact, views, bounds, y, X, U)[2]
+    rho = STIFFNESS * lam / peak * atoms.scale**2 * L / m
+    Q, unit, rounds, gap, iterations = _whitened(atoms, views, rho), peak / rho, 0, 1.0, 16
+    for i in range(n, work.shape[1]):
+        work[0, i] = 0
+    while True:
+        for _ in range(iterations):
+            for view in range(K):
+                for i in range(n):  # kept * V is ADMM's sparse iterate, and the rest of V its scaled multiplier
+                    work[0, i] = ((2 * kept[i] - 1) * V[view, i] - X[view, i] + U[view, i] * (1 / rho)) * (1 / unit)
+                set_row(work, 1, splat(np.float32(1)), work, 0, n)
+                project(work, np.int64(1), np.int64(0), Q[view * L :], views.sizes[view], np.int64(0), n, n)
+                for i in range(n):
+                    V[view, i] += RELAXATION * (X[view, i] + unit * work[1, i] - kept[i] * V[view, i])
+                    squares[i] += V[view, i] ** 2
+            _norms(squares, bounds, norms)
+            penalty = 0.0
+            for group, norm in enumerate(norms):
+                excess = max(norm - lam / rho, 0.0)
+                penalty += lam * excess
+                for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
+                    kept[i], squares[i] = excess / (norm + 1e-300), 0.0
+        for view in range(K):
+            for i in range(n):
+                X[view, i] = kept[i] * V[view, i]
+        squared, overlap, peak = _check(atoms.exact, views, bounds, y, X, U)
+        before, rounds = gap, rounds + 1
+        objective, gap = relative_gap(squared, overlap, penalty, max(peak / lam, 1.0))
+        rate = np.log(before / gap) / iterations
+        if gap <= tol or rounds >= max_rounds or not rate > SLOWEST:
+            return X, objective, gap, rounds
+        iterations = 4 + int(min(np.log(gap / tol) / rate, 20))
