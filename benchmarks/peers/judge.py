@@ -11,9 +11,9 @@ TOLERANCE = 1e-4
 
 
 def timed(work, patience=1.0):
-    """The best of up to 7 warm runs, and the result."""
+    """The best of the runs in ``patience`` seconds, at least two, and the result. Shared machines have slow spells."""
     times, start = [], time.perf_counter()
-    while len(times) < 2 or (len(times) < 7 and time.perf_counter() - start < patience):
+    while len(times) < 2 or time.perf_counter() - start < patience:
         begin = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - begin)

@@ -44,11 +44,16 @@ class Workers:
 
     def _on_cores(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
         """Threads share the gallery, and the kernels release the GIL."""
+        tasks = iter(tasks)
+        first = list(islice(tasks, 2))
+        if len(first) < 2:  # a pool costs 13 ms, and one face 1 ms
+            yield from (function(shared, task) for task in first)
+            return
         from joblib import Parallel, delayed, effective_n_jobs
         from threadpoolctl import threadpool_limits
 
         count = effective_n_jobs(self.jobs)
-        windows = batched(tasks, 32 * count)  # joblib alone would run ahead of a slow reader
+        windows = batched(chain(first, tasks), 32 * count)  # joblib alone would run ahead of a slow reader
         abandoned = threading.Event()
 
         def run(task: Any) -> Any:
@@ -65,10 +70,13 @@ class Workers:
                         abandoned.set()
                         deque(results, maxlen=0)
                         raise
-                    if self.may_fork and count > 1 and time.monotonic() - start < 5:
+                    seconds = time.monotonic() - start
+                    if self.may_fork and count > 1 and seconds < 5:
                         break  # quick tasks spend their time queueing for the GIL
-            if first := next(windows, None):
-                yield from _on_forks(function, chain(first, chain.from_iterable(windows)), shared, count)
+            if more := next(windows, None):
+                # Sending a task costs half a millisecond, so quick ones travel together.
+                parcels = batched(chain(more, chain.from_iterable(windows)), 8 if seconds < 1 else 2)
+                yield from _on_forks(function, parcels, shared, count)
 
     def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
         try:
@@ -96,12 +104,13 @@ def _in_order(futures: Iterator, workers: int) -> Iterator:
 _inherited: list = []
 
 
-def _on_forks(function: Callable, tasks: Iterable, shared: Any, count: int) -> Iterator:
+def _on_forks(function: Callable, parcels: Iterable[list], shared: Any, count: int) -> Iterator:
     """The children inherit ``shared`` and the loaded kernels. joblib's forked pool would hang if one died."""
     _inherited[:] = [shared]
     with ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _die_with_parent) as pool:
         try:
-            yield from _in_order((pool.submit(_with_inherited, function, task) for task in tasks), count)
+            futures = (pool.submit(_with_inherited, function, tasks) for tasks in parcels)
+            yield from chain.from_iterable(_in_order(futures, count))
         except BrokenExecutor as error:
             raise SparsefaceError("a worker process was killed, perhaps for lack of memory; try --jobs 1") from error
 
@@ -116,8 +125,8 @@ def _die_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _with_inherited(function: Callable, task: Any) -> Any:
-    return function(_inherited[0], task)
+def _with_inherited(function: Callable, tasks: list) -> list:
+    return [function(_inherited[0], task) for task in tasks]
 
 
 class _Opaque:

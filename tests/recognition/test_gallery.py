@@ -14,7 +14,9 @@ import pytest
 
 from sparseface import Recognizer
 from sparseface.datasets import render
-from sparseface.errors import GalleryError
+from sparseface.errors import GalleryError, SparsefaceError
+from sparseface.parallel import Workers
+from sparseface.recognition import expectation
 from sparseface.recognition import gallery as gallery_module
 from sparseface.recognition.gallery import Gallery
 
@@ -54,6 +56,26 @@ def test_the_format_1_fixture_opens_whole(tmp_path):
         "Zoë",
         "李",
     ]
+
+
+def test_a_gallerys_maps_are_shared_only_while_they_are_in_order(path, rendered):
+    opened = Recognizer.open(path)
+    assert np.shares_memory(opened.model.fine, opened.photos[0].features.fine)
+    for photos in opened.photos, opened.photos[::-1], opened.photos[1:], opened.photos[:1] * len(opened.photos):
+        assert np.array_equal(Recognizer().use(photos).model.fine, [photo.features.fine for photo in photos])
+    with pytest.raises(SparsefaceError, match="in a gallery file"):
+        Recognizer().use(opened.photos).explain(rendered.images[0])
+
+
+def test_a_large_gallery_is_judged_on_a_sample_that_holds_the_newcomers(path, rendered, monkeypatch):
+    assert expectation.expect(Gallery(path), [], Workers(1))[::3] == (4, 4)
+    loaded, photos = [], Gallery.photos
+    monkeypatch.setattr(Gallery, "photos", lambda *arguments: loaded.extend(photos(*arguments)) or loaded)
+    monkeypatch.setattr(expectation, "ENOUGH", 5)
+    for newcomer in rendered.people:
+        loaded.clear()
+        assert expectation.expect(Gallery(path), [newcomer], Workers(1))[::3] == (2, 2)
+        assert len(loaded) == 4 and newcomer in {photo.name for photo in loaded}
 
 
 def test_faces_are_private_lossless_and_enough_to_rebuild_the_cache(path, rendered, monkeypatch):

@@ -39,3 +39,10 @@ def test_a_flat_bar_and_its_outline_give_no_features(rendered):
     frame[60:100] = 0
     fine = extract(frame).fine
     assert not fine[29:51].any() and fine[:25].any()
+
+
+def test_whole_products_at_each_shift():
+    gallery, probes = maps(1, 3, 28, 24, 8), maps(2, 2, 24, 20, 8)
+    windows = np.lib.stride_tricks.sliding_window_view(gallery[[2, 1], 1:-1, 1:-1].astype(int), (24, 20), (1, 2))
+    expected = np.einsum("kdrcyx,pyxc->pkdr", windows, probes)
+    assert np.array_equal(matching.whole_products(gallery, np.array([2, 1]), probes, 1), expected)

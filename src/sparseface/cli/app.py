@@ -1,5 +1,6 @@
 """The ``sparseface`` command. Commands import what they need when they run, so that help is instant."""
 
+import gc
 import os
 import sys
 from typing import Annotated, Any
@@ -57,6 +58,7 @@ def overview(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(20_000)  # collecting among the objects that imports make took a quarter of the start-up
     try:
         app(prog_name="sparseface")
     except (SparsefaceError, OSError) as error:
@@ -67,3 +69,5 @@ def main() -> None:
             sys.stdout.flush()
             os._exit(130)
         raise
+    finally:
+        gc.freeze()  # nor need the exit search them

@@ -11,8 +11,8 @@ from sparseface.cli.console import count, note, say, start
 from sparseface.errors import SparsefaceError
 
 if TYPE_CHECKING:
+    from sparseface.recognition.expectation import Expectation
     from sparseface.recognition.gallery import Gallery
-    from sparseface.recognition.recognizer import Recognizer
 
 
 def enroll(
@@ -34,15 +34,14 @@ def enroll(
     """
     workers = start(jobs)
     from sparseface.datasets.layouts import FOLDER, catalogue
-    from sparseface.recognition.photos import Enrolment, clean_name, prepare
-    from sparseface.recognition.recognizer import Recognizer
+    from sparseface.recognition.expectation import expect
+    from sparseface.recognition.photos import Enrolment, clean_name, framing, prepare
 
     store = _gallery(gallery)
-    held = store.contents() if gallery.exists() and (gallery.is_dir() or gallery.stat().st_size) else []
+    held = store.contents(check=False) if gallery.exists() and (gallery.is_dir() or gallery.stat().st_size) else []
     if not held and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
         raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")
-    if cropped is None and not (held and all(row[3] for row in held)):
-        cropped = False
+    cropped = framing(cropped, [row[3] for row in held])
     labelled = []
     for path in paths:
         kind, entries = catalogue(path)
@@ -66,32 +65,30 @@ def enroll(
         note(message)
     if not photos:
         raise SparsefaceError("found no face to enrol" if report.skipped else "found no images to enrol")
+    newcomers = {photo.name for _, photo in photos}
     del photos
-    recognizer = Recognizer.open(gallery)
-    recognizer.workers = workers
-    dropped = f", {report.dropped} dropped" * replace
+    held, dropped = store.contents(check=False), f", {report.dropped} dropped" * replace
+    people = len({row[0] for row in held})
     say(
         f"Enrolled {count(report.added, 'photo')} ({report.known} already there, {len(report.skipped)} "
-        f"skipped{dropped}). {gallery} holds {count(len(recognizer.photos), 'photo')} of "
-        f"{count(len(recognizer.people), 'person', 'people')}."
+        f"skipped{dropped}). {gallery} holds {count(len(held), 'photo')} of {count(people, 'person', 'people')}."
     )
-    _say_what_to_expect(recognizer)
+    _say_what_to_expect(expect(store, newcomers, workers), people, casual=not all(row[3] for row in held))
     raise Exit(1 if report.skipped else 0)
 
 
-def _say_what_to_expect(recognizer: "Recognizer") -> None:
-    from sparseface.recognition.expectation import expect
+def _say_what_to_expect(expectation: "Expectation", people: int, casual: bool) -> None:
     from sparseface.vision import deep
 
-    tried, first, named = expect(recognizer)
+    tried, first, named, among = expectation
+    sample = f" among {among:,} of the {people:,} people" * (among < people)
     if tried:
         say(
-            f"Accuracy to expect: of {count(tried, 'held-out photo')}, {named} got the right name and {first} "
+            f"Accuracy to expect{sample}: of {count(tried, 'held-out photo')}, {named} got the right name and {first} "
             f"ranked it first."
         )
     else:
         say("With one photo a person, the accuracy cannot be estimated. More photos of each person raise it.")
-    casual = not all(photo.cropped for photo in recognizer.photos)
     if not deep.available() and (named < 0.8 * tried or (casual and tried < 10)):
         say("Photos like these would gain from the deep extra (docs/commands.md); without it, many come out unknown.")
 

@@ -5,7 +5,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import kernel
+from sparseface.solvers.kernels.lanes import allocating, kernel
 from sparseface.vision.faces import pose
 from sparseface.vision.features import COARSE_CELL, COARSE_SHAPE, COARSE_TILE, FINE_CELL
 from sparseface.vision.matching import COARSE_GRID, fine_volume, pad, whole_products
@@ -49,7 +49,7 @@ class MeanFace:
 
     def locate(self, coarse: np.ndarray) -> np.ndarray:
         scores = whole_products(self._views, np.arange(len(self._views)), coarse[None], SHIFT_CELLS)
-        turn, zoom, down, right = _peak(scores.reshape(len(TURNS), len(ZOOMS), *scores.shape[1:]))
+        turn, zoom, down, right = _peak(scores.reshape(len(TURNS), len(ZOOMS), *scores.shape[2:]))
         shift = COARSE_CELL * (SHIFT_CELLS - np.array([right, down]))
         return pose(np.interp(turn, range(len(TURNS)), TURNS), np.interp(zoom, range(len(ZOOMS)), ZOOMS), *shift)
 
@@ -66,9 +66,10 @@ _MOVES = _tile_moves()
 _SLACK = int(abs(_MOVES).max())
 
 
-@kernel
-def _pose_scores(volume: np.ndarray, moves: np.ndarray, slack: int) -> np.ndarray:
-    tiles, span, _ = volume.shape
+@allocating
+def _pose_scores(volume: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """(turns, zooms, down, right), with spare entries at the end of each row."""
+    (tiles, span, _), slack = volume.shape, _SLACK
     side = span + 2 * slack
     bordered = np.zeros((tiles, (side + 1) * side), np.float32)
     for tile in range(tiles):
@@ -82,19 +83,33 @@ def _pose_scores(volume: np.ndarray, moves: np.ndarray, slack: int) -> np.ndarra
                 start = np.uint64((slack + moves[turn, zoom, tile, 0]) * side + slack + moves[turn, zoom, tile, 1])
                 for k in range(np.uint64(span * side)):
                     scores[turn, zoom, k] += bordered[tile, start + k]
-    return scores.reshape(moves.shape[0], moves.shape[1], span, side)[..., :span]
+    return scores.reshape(moves.shape[0], moves.shape[1], span, side)
+
+
+@kernel
+def _search(maps: np.ndarray, photos: np.ndarray, padded: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, int]:
+    """The pose scores with the sharpest peak, and their photo. Any two faces agree a little at every pose."""
+    best, chosen, sharpest = np.empty((0, 0, 0, 0), np.float32), photos[0], -np.inf
+    for photo in photos:
+        scores, span = _pose_scores(fine_volume(maps, photo, padded), moves), 2 * SMALL_CELLS + 1
+        peak, inner = -np.inf, 0.0
+        for turn, zoom, down in np.ndindex(scores.shape[:3]):
+            for right in range(span):
+                peak = max(peak, scores[turn, zoom, down, right])
+                inner += scores[turn, zoom, down, right] * (2 <= down < span - 2 and 2 <= right < span - 2)
+        sharpness = peak - inner / (scores.shape[0] * scores.shape[1] * (span - 4) ** 2)
+        if sharpness > sharpest:
+            best, chosen, sharpest = scores, photo, sharpness
+    return best, chosen
 
 
 def refine(maps: np.ndarray, photos: np.ndarray, fine: np.ndarray) -> tuple[np.ndarray, int]:
     """The small change of pose that best lays the probe's ``fine`` map on one of ``maps[photos]``, and which."""
-    padded = pad(fine[None], SMALL_CELLS)
-    searches = [_pose_scores(fine_volume(maps, photo, padded), _MOVES, _SLACK) for photo in photos]
-    # Any two faces agree a little at every pose; only the same skin gives a sharp peak.
-    best = int(np.argmax([scores.max() - scores[:, :, 2:-2, 2:-2].mean() for scores in searches]))
-    turn, zoom, down, right = _peak(searches[best])
+    scores, photo = _search(maps, photos, pad(fine[None], SMALL_CELLS), _MOVES)
+    turn, zoom, down, right = _peak(scores[..., : scores.shape[2]])
     shift = FINE_CELL * (np.array([right, down]) - SMALL_CELLS)
     turn, zoom = (
         np.interp(turn, range(len(SMALL_TURNS)), SMALL_TURNS),
         np.interp(zoom, range(len(SMALL_ZOOMS)), SMALL_ZOOMS),
     )
-    return pose(turn, zoom, *shift), int(photos[best])
+    return pose(turn, zoom, *shift), photo

@@ -19,7 +19,8 @@ class Atoms:
     """``labels`` numbers each photo's person from 0. Coarse atom ``n + i`` is the mirror image of photo ``i``."""
 
     def __init__(self, photos: Sequence[Photo], labels: np.ndarray) -> None:
-        self.fine, coarse = (np.array(maps) for maps in zip(*(photo.features for photo in photos), strict=True))
+        self.fine = _stacked([photo.features.fine for photo in photos])
+        coarse = np.array([photo.features.coarse for photo in photos])
         self.labels, embedded = labels, all(photo.embedding is not None for photo in photos)
         self.embeddings = np.array([photo.embedding for photo in photos]) if embedded else None
         self.coarse, self.coarse_labels = pad(np.concatenate([coarse, mirror(coarse)])), np.tile(labels, 2)
@@ -56,6 +57,14 @@ class Atoms:
         maps = self.coarse[atoms]
         maps[INNER].view(np.int64)[..., 0] *= ~self.occluded(atoms)  # a cell's 8 bytes at once
         return maps
+
+
+def _stacked(maps: list[np.ndarray]) -> np.ndarray:
+    """A gallery's maps are the rows of one stack already, which is too large to copy for nothing."""
+    stack = maps[0].base
+    if isinstance(stack, np.ndarray) and len(stack) == len(maps) and all(map(np.may_share_memory, stack, maps)):
+        return stack
+    return np.array(maps)
 
 
 def _spread(items: np.ndarray, count: int) -> np.ndarray:

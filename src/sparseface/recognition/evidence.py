@@ -32,7 +32,7 @@ def scores(atoms: Atoms, found: Findings) -> np.ndarray:
 def merit(atoms: Atoms, found: Findings) -> np.ndarray:
     """What ranks the people. A scale that can be trusted takes over from the finer one before it."""
     if found.shape is None or len(found.skin) == 1:
-        return 300 * (found.skin / (background(found.skin) + 1e-3))
+        return found.skin
     # More poses and more photos are more chances to match by luck.
     usual, luck = background(found.upright_skin) + 1e-3, 0.005 * np.log(atoms.counts)
     skin = np.maximum(found.upright_skin, found.skin - 0.45 * usual) - luck + luck.mean()

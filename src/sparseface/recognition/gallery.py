@@ -4,7 +4,7 @@ import io
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -43,22 +43,27 @@ class Gallery:
         self.path = Path(path).absolute()
         self._label = str(path)
 
-    def contents(self) -> list[tuple[str, str, str, bool]]:
-        """Name, source file, digest and whether it is cropped, for each photo."""
-        with self._transaction(check=True) as db:
+    def contents(self, check: bool = True) -> list[tuple[str, str, str, bool]]:
+        """Name, source file, digest and whether it is cropped, for each photo. A ``check`` reads the whole file."""
+        with self._transaction(check=check) as db:
             return db.execute("SELECT name, source, digest, cropped FROM photos ORDER BY name, rowid").fetchall()
 
-    def photos(self) -> list[Photo]:
-        """Every photo with its features. Those missing from the cache are computed, and stored if possible."""
-        photos, fresh = [], []
+    def photos(self, only: Container[str] | None = None) -> list[Photo]:
+        """Every photo with its features, or ``only`` those with these digests.
+
+        Features missing from the cache are computed, and stored if possible.
+        """
+        photos, fresh, size = [], [], _COARSE_END + 4 * deep.DIMENSIONS * deep.available()
         with self._transaction() as db:
-            query = (
-                "SELECT name, source, digest, cropped, version, crc, data FROM photos LEFT JOIN cache USING (digest)"
-            )
-            for name, source, digest, cropped, version, crc, data in db.execute(query + " ORDER BY photos.rowid"):
-                size = _COARSE_END + 4 * deep.DIMENSIONS * deep.available()
+            rows = db.execute("SELECT name, source, digest, cropped FROM photos ORDER BY rowid")
+            wanted = [row for row in rows if only is None or row[2] in only]
+            # One stack gets huge pages, and the recogniser need not copy it. Page faults are most of the cost here.
+            stack = np.empty((len(wanted), *FINE_SHAPE), np.int8)
+            for (name, source, digest, cropped), fine in zip(wanted, stack, strict=True):
+                cached = db.execute("SELECT version, crc, data FROM cache WHERE digest = ?", [digest]).fetchone()
+                version, crc, data = cached or (None, None, b"")
                 if version == FEATURES_VERSION and len(data) >= size and zlib.crc32(data) == crc:
-                    photos.append(Photo(name, source, digest, bool(cropped), *_unpack(data), None))
+                    photos.append(Photo(name, source, digest, bool(cropped), *_unpack(data, fine), None))
                 else:
                     photos.append(make_photo(name, source, digest, self._face(db, digest)))
                     fresh.append(photos[-1])
@@ -208,7 +213,7 @@ def _pack(photo: Photo) -> tuple:
     return FEATURES_VERSION, zlib.crc32(data), data, photo.digest, photo.cropped
 
 
-def _unpack(data: bytes) -> tuple[Features, np.ndarray | None]:
-    values = np.frombuffer(data, np.int8)
-    features = Features(values[:_FINE_END].reshape(FINE_SHAPE), values[_FINE_END:_COARSE_END].reshape(COARSE_SHAPE))
-    return features, values[_COARSE_END:].view("<f4") if deep.available() else None
+def _unpack(data: bytes, fine: np.ndarray) -> tuple[Features, np.ndarray | None]:
+    fine[:] = np.frombuffer(data, np.int8, _FINE_END).reshape(FINE_SHAPE)
+    coarse = np.frombuffer(data[_FINE_END:_COARSE_END], np.int8).reshape(COARSE_SHAPE)
+    return Features(fine, coarse), np.frombuffer(data[_COARSE_END:], "<f4") if deep.available() else None

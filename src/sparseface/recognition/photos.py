@@ -52,6 +52,11 @@ def clean_name(name: object) -> str:
     return text
 
 
+def framing(cropped: bool | None, enrolled: list[bool]) -> bool | None:
+    """Unless told, crops are presumed (None) where there are ``enrolled`` photos and all are crops."""
+    return False if cropped is None and not (enrolled and all(enrolled)) else cropped
+
+
 def make_photo(name: str, source: str, digest: str, face: Face, embed: bool = True) -> Photo:
     embedding = deep.embed(face) if embed and deep.available() else None
     return Photo(name, source, digest, face.cropped, extract(Framer(face)()), embedding, face)

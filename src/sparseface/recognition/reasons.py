@@ -88,7 +88,7 @@ def _skin_views(atoms: Atoms, fine: np.ndarray, cells: np.ndarray, skin: np.ndar
 
 def _shape_views(atoms: Atoms, coarse: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     probe = coarse * ~cells[..., None]
-    shortlist = scales.shortlist(atoms, scales.outline(atoms, probe))
+    shortlist = scales.shortlist(atoms, scales.outlines(atoms, probe[None])[0])
     chosen = shortlist[np.argsort(-scales.shape(atoms, probe, shortlist)[1])[: scales.CODED]]
     maps, which = atoms.visible_coarse(chosen), np.arange(len(chosen))
     return chosen, coarse_tiles(maps, which, coarse_correlations(maps, which, probe[None], REACH)[1], probe[None])

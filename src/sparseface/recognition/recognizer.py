@@ -14,7 +14,7 @@ from sparseface.parallel import Workers, batched
 from sparseface.recognition import classic, evidence, robust
 from sparseface.recognition.atoms import Atoms
 from sparseface.recognition.gallery import Gallery
-from sparseface.recognition.photos import Enrolment, Photo, admit, clean_name, prepare
+from sparseface.recognition.photos import Enrolment, Photo, admit, clean_name, framing, prepare
 from sparseface.recognition.probes import Images, Probe, checked_box, locate, several
 from sparseface.recognition.results import Candidate, Explanation, Result, UsedPhoto
 from sparseface.vision.detection import look_cropped
@@ -126,7 +126,7 @@ class Recognizer:
         """As :meth:`identify`, but lazily, so that memory does not grow with the images."""
         if top < 1:
             raise SparsefaceError(f"top must be at least 1, not {top}")
-        self._model = self.model  # built once, before any worker needs it
+        self._build()  # once, before any worker needs it
         options = top, self._framing(cropped), checked_box(box)
         tasks = ((batch, *options) for batch in batched(enumerate(several(images)), BATCH))
         return (result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results)
@@ -178,20 +178,29 @@ class Recognizer:
     def faces(self, which: Iterable[int]) -> list[Face]:
         """The stored faces of ``photos[which]``."""
         photos = [self.photos[k] for k in which]
-        return self._gallery.faces([p.digest for p in photos]) if self._gallery else [p.face for p in photos if p.face]
+        if self._gallery:
+            return self._gallery.faces([photo.digest for photo in photos])
+        faces = [photo.face for photo in photos if photo.face]
+        if len(faces) < len(photos):
+            raise SparsefaceError("these photos' faces are in a gallery file: use Recognizer.open")
+        return faces
 
     def __getstate__(self) -> dict:
         """A cluster's workers need the model alone: no pixels, and no second copy of the features."""
+        if not self.workers.scheduler:
+            return vars(self)
         stubs = [photo._replace(face=None, features=None) for photo in self.photos]  # type: ignore[arg-type]
-        return vars(self) | {"photos": stubs, "workers": Workers(1)} if self.workers.scheduler else vars(self)
+        return vars(self) | {"photos": stubs, "workers": Workers(1)}
 
     def _framing(self, cropped: bool | None) -> bool | None:
-        """Unless told, crops are presumed (None) where all enrolled photos are crops."""
-        return False if cropped is None and not all(photo.cropped for photo in self.photos) else cropped
+        return framing(cropped, [photo.cropped for photo in self.photos])
 
     @property
     def model(self) -> Atoms | classic.Classic:
         """The enrolled photos in the form that the method needs, built on first use."""
+        return self._build()
+
+    def _build(self) -> Atoms | classic.Classic:
         if not self.photos:
             raise SparsefaceError("nobody is enrolled")
         with _building:

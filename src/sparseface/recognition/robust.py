@@ -54,12 +54,11 @@ def _pursue(
     if is_clear(skin):
         return found
 
-    coarse, outline = upright.coarse, scales.outline(atoms, upright.coarse)
-    if "search" not in without:
-        located = atoms.mean_face.locate(coarse)
-        moved = extract(framer(located))
-        if (better := scales.outline(atoms, moved.coarse)).max() > outline.max():
-            found.pose, coarse, outline = located, moved.coarse, better
+    located = UPRIGHT if "search" in without else atoms.mean_face.locate(upright.coarse)
+    coarse, moved = upright.coarse, extract(framer(located))
+    outline, better = scales.outlines(atoms, np.array([coarse, moved.coarse]))
+    if better.max() > outline.max():
+        found.pose, coarse, outline = located, moved.coarse, better
     shortlist = scales.shortlist(atoms, outline)
     shape, weights = scales.shape(
         atoms, coarse, shortlist, REACH * ("elastic" not in without), "mask" not in without, "jobs" not in without

@@ -7,9 +7,11 @@ import numpy as np
 from sparseface.recognition.atoms import Atoms
 from sparseface.solvers.convex import jobs_from_gram
 from sparseface.solvers.kernels.lanes import kernel
+from sparseface.vision.features import mirror
 from sparseface.vision.matching import (
     COARSE_TILES,
     FINE_GRID,
+    FINE_TILES,
     REACH,
     coarse_correlations,
     coarse_tiles,
@@ -82,33 +84,48 @@ def _pooled(correlations: np.ndarray, loudest: float) -> np.ndarray:
     return out
 
 
+@kernel
+def _pooled_visible(correlations: np.ndarray, which: np.ndarray, occluded: np.ndarray, loudest: float) -> np.ndarray:
+    """``_pooled`` of ``correlations[which]`` without the tiles in each one's ``occluded`` cells, two to a side."""
+    visible = np.empty((len(which), correlations.shape[1]), np.float32)
+    for k, photo in enumerate(which):
+        for y in range(FINE_GRID[0]):
+            for x in range(FINE_GRID[1]):
+                hidden, tile = occluded[k, 2 * y, 2 * x] | occluded[k, 2 * y + 1, 2 * x + 1], y * FINE_GRID[1] + x
+                visible[k, tile] = 0 if hidden else correlations[photo, tile]
+    return _pooled(visible, loudest)
+
+
 def skin(atoms: Atoms, fine: np.ndarray, photos: np.ndarray, cap: bool = True, mask: bool = True) -> np.ndarray:
     """(probes, enrolled photos): how much skin they share, for a stack of ``fine`` maps. 0 outside ``photos``."""
     loudest, shared = LOUDEST if cap else 1.0, np.zeros((len(fine), len(atoms.labels)), np.float32)
-    labels = atoms.labels[photos]
-    for row, correlations in zip(shared, fine_correlations(atoms.fine, photos, fine), strict=True):
-        values = _pooled(correlations, loudest)
-        if mask:  # masking lowers a value, so only the leaders need it; their other photos then drop out
-            top = leaders(np.argsort(-values), labels, 4, 20)
-            hidden = atoms.occluded(photos[top])
-            hidden = (hidden[:, ::2, ::2] | hidden[:, 1::2, 1::2]).reshape(len(top), -1)
-            values *= np.bincount(labels[top], minlength=len(atoms.counts))[labels] == 0
-            values[top] = _pooled(correlations[top] * ~hidden, loudest)
-        row[photos] = values
+    labels, correlations = atoms.labels[photos], fine_correlations(atoms.fine, photos, fine).reshape(-1, FINE_TILES)
+    values = _pooled(correlations, loudest).reshape(len(fine), -1)
+    if mask:  # masking lowers a value, so only the leaders need it; their other photos then drop out
+        top = np.array([leaders(order, labels, 4, 20) for order in np.argsort(-values)])
+        probe, led = np.arange(len(fine))[:, None], np.zeros((len(fine), len(atoms.counts)), bool)
+        led[probe, labels[top]] = True
+        values[led[:, labels]] = 0
+        which = (probe * len(photos) + top).ravel()
+        values.flat[which] = _pooled_visible(correlations, which, atoms.occluded(photos[top.ravel()]), loudest)
+    shared[:, photos] = values
     return shared
 
 
-def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
-    """Each coarse atom's correlation with the probe as a whole: cheap, and enough for a shortlist."""
-    norms = atoms.coarse_norms * (np.linalg.norm(coarse.astype(np.float32)) + 1)
-    values = whole_products(atoms.coarse, np.arange(len(norms)), coarse[None], 0).ravel() / norms
-    near = np.argsort(-values)[: 3 * SHORTLIST]
-    values[near] = whole_products(atoms.coarse, near, coarse[None], 1).max(axis=(1, 2)) / norms[near]
-    return values
+def outlines(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
+    """Each atom's correlation with each of a stack of ``coarse`` maps as a whole: cheap, and enough for a shortlist."""
+    both = np.stack([coarse, mirror(coarse)], axis=1)  # mirroring the probe spares reading the mirrored atoms
+    found = whole_products(atoms.coarse, np.arange(len(atoms.labels)), np.concatenate(both), 0)
+    found = found.reshape(len(coarse), -1) / atoms.coarse_norms
+    for values, probe in zip(found, coarse, strict=True):
+        near = np.argsort(-values)[: 3 * SHORTLIST]
+        values[near] = whole_products(atoms.coarse, near, probe[None], 1)[0].max(axis=(1, 2)) / atoms.coarse_norms[near]
+        values /= np.linalg.norm(probe.astype(np.float32)) + 1
+    return found
 
 
-def shortlist(atoms: Atoms, outlines: np.ndarray) -> np.ndarray:
-    return leaders(np.argsort(-outlines), atoms.coarse_labels, PER_PERSON, SHORTLIST)
+def shortlist(atoms: Atoms, outline: np.ndarray) -> np.ndarray:
+    return leaders(np.argsort(-outline), atoms.coarse_labels, PER_PERSON, SHORTLIST)
 
 
 def shape(

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from sparseface.errors import UnreadableImageError
-from sparseface.vision import deep
+from sparseface.vision import cascade, deep
 from sparseface.vision.faces import LARGEST_BOX, Box
 from sparseface.vision.features import FRAME
 from sparseface.vision.images import ImageLike, grey, read_image, resize
@@ -17,25 +15,13 @@ SEARCH_SIDE = 1024  # photos are searched at this size at most, so a face must s
 SMALLEST_FACE = 30
 
 
-@cache
-def _cascade() -> Any:
-    from skimage.data import lbp_frontal_face_cascade_filename
-    from skimage.feature import Cascade
-
-    return Cascade(lbp_frontal_face_cascade_filename())
-
-
 def _cascade_squares(image: np.ndarray) -> list[np.ndarray]:
-    side = min(image.shape)
-    if side < SMALLEST_FACE:
-        return []
     # Small windows are many, and so are their false alarms: they need more overlapping hits than large ones.
-    found = [
-        face
-        for least, hits in ((SMALLEST_FACE, 9), (max(SMALLEST_FACE, side // 4), 3))
-        for face in _cascade().detect_multi_scale(image, 1.1, 1, (least, least), (side, side), min_neighbor_number=hits)
+    return [
+        np.array([left + side / 2, top + side / 2, side])
+        for least, hits in ((SMALLEST_FACE, 9), (max(SMALLEST_FACE, min(image.shape) // 4), 3))
+        for left, top, side in cascade.find_squares(image, least, hits)
     ]
-    return [np.array([f["c"] + f["width"] / 2, f["r"] + f["width"] / 2, f["width"]]) for f in found]
 
 
 def find_faces(pixels: np.ndarray) -> list[Box]:

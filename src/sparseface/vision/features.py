@@ -10,7 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import kernel
+from sparseface.solvers.kernels.lanes import allocating, kernel
+from sparseface.vision.filters import Filter, filtered, near, separable
 
 FRAME = (192, 160)
 FINE_SHAPE, FINE_CELL, FINE_TILE = (96, 80, 4), 2, 8
@@ -27,28 +28,28 @@ class Features(NamedTuple):
 
 def _pooling(cells: int) -> np.ndarray:
     weights = np.exp(-0.5 * ((np.arange(4 * cells) - 4 * np.arange(cells)[:, None] - 1.5) / 2) ** 2)
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    weights[weights < 1e-8] = 0  # else denormal numbers slow the products
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
-_POOL_ROWS, _POOL_COLUMNS = _pooling(COARSE_SHAPE[0]), _pooling(COARSE_SHAPE[1]).T.copy()
-_NEAR, _AROUND = np.ones((11, 11), np.uint8), np.ones((19, 19), np.uint8)
+def _blurring(size: int) -> np.ndarray:
+    return cv2.GaussianBlur(np.eye(size, dtype=np.float32), (1, 13), 3)
+
+
+_POOL = separable(COARSE_GAIN * _pooling(COARSE_SHAPE[0]), _pooling(COARSE_SHAPE[1]), 10)
+_BLUR = separable(_blurring(FINE_SHAPE[0]), _blurring(FINE_SHAPE[1]), 6)
 
 
 def extract(frame: np.ndarray) -> Features:
     """From a float32 grey face of shape ``FRAME``."""
-    # The outline of a flat area (a black bar, a corner left by rotation) would match between strangers.
-    levels = cv2.convertScaleAbs(frame)
-    flat = cv2.dilate(cv2.compare(cv2.erode(levels, _NEAR), cv2.dilate(levels, _NEAR), cv2.CMP_EQ), _AROUND)
-    planes = _directions(cv2.copyMakeBorder(frame, 1, 1, 1, 1, cv2.BORDER_REFLECT_101), flat)
-    coarse = np.moveaxis(_POOL_ROWS @ planes @ _POOL_COLUMNS, 0, -1) * COARSE_GAIN
-    for plane in planes[:4]:
-        plane -= cv2.GaussianBlur(plane, (13, 13), 3)
-    return Features(_scale_tiles(planes, flat), np.ascontiguousarray(coarse.round().clip(-127, 127), np.int8))
+    return Features(*_extract(np.ascontiguousarray(frame, np.float32), _POOL, _BLUR))
 
 
 def mirror(coarse: np.ndarray) -> np.ndarray:
     """The coarse features of the mirror image, in which ``t`` becomes ``pi - t``."""
-    return coarse[..., ::-1, :] * np.array([-1, 1, 1, -1, -1, 1, 1, -1], np.int8)
+    flipped = np.ascontiguousarray(coarse).view(np.int64)[..., ::-1, :].copy().view(np.int8)  # a cell at a time
+    flipped *= np.tile(np.array([-1, 1, 1, -1, -1, 1, 1, -1], np.int8), (*COARSE_SHAPE[:2], 1))
+    return flipped
 
 
 def despeckle(image: np.ndarray) -> np.ndarray:
@@ -64,13 +65,52 @@ def despeckle(image: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _directions(padded: np.ndarray, flat: np.ndarray) -> np.ndarray:
+def _extract(frame: np.ndarray, pool: Filter, blur: Filter) -> tuple[np.ndarray, np.ndarray]:
+    flat, coarse = _flat(frame), np.empty(COARSE_SHAPE, np.int8)
+    planes = _directions(frame, flat)
+    for k in range(len(planes)):
+        pooled = filtered(planes[k], pool)
+        for y in range(COARSE_SHAPE[0]):
+            for x in range(COARSE_SHAPE[1]):
+                coarse[y, x, k] = np.int8(min(max(np.rint(pooled[y, x]), -127), 127))
+    for k in range(FINE_SHAPE[2]):
+        blurred = filtered(planes[k], blur)
+        for y in range(FINE_SHAPE[0]):
+            for x in range(FINE_SHAPE[1]):
+                planes[k, y, x] -= blurred[y, x]
+    return _scale_tiles(planes, flat), coarse
+
+
+@allocating
+def _flat(frame: np.ndarray) -> np.ndarray:
+    """In and near 11x11 squares of one grey level, whose outline (a bar, a rotated corner) strangers would share."""
+    levels, varied = np.empty(FRAME, np.uint8), np.zeros(FRAME, np.uint8)
+    for y in range(FRAME[0]):
+        for x in range(FRAME[1]):
+            levels[y, x] = np.int32(min(np.rint(abs(frame[y, x])), np.float32(255)))
+    for y in range(FRAME[0] - 1):
+        for x in range(FRAME[1] - 1):
+            own = levels[y, x]
+            varied[y, x] = (own != levels[y, x + 1]) | (own != levels[y + 1, x]) | (own != levels[y + 1, x + 1])
+    plain = near(varied, np.int64(5), np.int64(4))
+    for y in range(FRAME[0]):
+        for x in range(FRAME[1]):
+            plain[y, x] ^= 1
+    return near(plain, np.int64(9), np.int64(9))
+
+
+@allocating
+def _directions(frame: np.ndarray, flat: np.ndarray) -> np.ndarray:
     height, width = flat.shape
     planes, row = np.empty((8, height // 2, width // 2), np.float32), np.zeros(8 * FRAME[1], np.float32)
     step, quarter, tiny = FRAME[1], np.float32(0.25), np.float32(1e-6)
+    slopes = np.zeros(width, np.float32)  # at the border, a gradient across it is taken as zero
     for y in range(height):
+        above, below = (y - 1, y + 1) if 0 < y < height - 1 else (y, y)
+        for x in range(width - 2):
+            slopes[x + 1] = frame[y, x + 2] - frame[y, x]
         for x in range(width):
-            across, down = padded[y + 1, x + 2] - padded[y + 1, x], padded[y + 2, x + 1] - padded[y, x + 1]
+            across, down = slopes[x], frame[np.uint64(below), x] - frame[np.uint64(above), x]
             length = np.sqrt(across * across + down * down) + tiny
             c1, s1 = across / length, down / length
             c2, s2 = c1 * c1 - s1 * s1, c1 * s1 + c1 * s1
@@ -93,7 +133,7 @@ def _directions(padded: np.ndarray, flat: np.ndarray) -> np.ndarray:
     return planes
 
 
-@kernel
+@allocating
 def _scale_tiles(planes: np.ndarray, flat: np.ndarray) -> np.ndarray:
     fine = np.zeros(FINE_SHAPE, np.int8)
     for top in range(0, FINE_SHAPE[0], FINE_TILE):

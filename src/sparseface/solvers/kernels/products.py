@@ -96,21 +96,28 @@ def add_gram(out: np.ndarray, X: np.ndarray, rows: int, length: int) -> None:
             store4(out, i, at + 3 * WIDTH, d)
 
 
-@inner
-def column_gram(M: np.ndarray, count: int, out: np.ndarray) -> None:
-    """The lower triangle of ``M[:count].T @ M[:count]``."""
-    zero = splat(0.0)
-    for i in range(0, M.shape[1], WIDTH):
-        for j in range(0, i + 1, WIDTH):
-            upper = lower = (zero, zero, zero, zero)
-            for t in range(count):
-                right = load(M, t, j)
-                upper, lower = add4(upper, right, _splat4(M, t, i)), add4(lower, right, _splat4(M, t, i + 4))
-            store4(out, i, j, upper)
-            store4(out, i + 4, j, lower)
+@inlined
+def _splat4(M: np.ndarray, row: int, column: int) -> Any:
+    i, j = np.uint64(row), np.uint64(column)
+    return splat(M[i, j]), splat(M[i + np.uint8(1), j]), splat(M[i + np.uint8(2), j]), splat(M[i + np.uint8(3), j])
 
 
 @inlined
-def _splat4(M: np.ndarray, row: int, first: int) -> Any:
-    i, j = np.uint64(row), np.uint64(first)
-    return splat(M[i, j]), splat(M[i, j + np.uint8(1)]), splat(M[i, j + np.uint8(2)]), splat(M[i, j + np.uint8(3)])
+def product_block(X: np.ndarray, Y: np.ndarray, i: int, j: int, start: int, stop: int, out: np.ndarray) -> None:
+    """Of ``out = X[:, start:stop] @ Y[start:stop]``, eight rows from ``i`` and a line of columns from ``j``."""
+    zero = splat(Y.dtype.type(0))
+    upper = lower = (zero, zero, zero, zero)
+    for t in range(max(start, 0), min(stop, len(Y))):
+        right = load(Y, t, j)
+        upper, lower = add4(upper, right, _splat4(X, i, t)), add4(lower, right, _splat4(X, i + 4, t))
+    store4(out, i, j, upper)
+    store4(out, i + 4, j, lower)
+
+
+@inner
+def column_gram(M: np.ndarray, count: int, out: np.ndarray) -> None:
+    """The lower triangle of ``M[:count].T @ M[:count]``."""
+    flipped = M.T
+    for i in range(0, M.shape[1], WIDTH):
+        for j in range(0, i + 1, WIDTH):
+            product_block(flipped, M, i, j, 0, count, out)
