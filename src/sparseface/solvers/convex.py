@@ -141,7 +141,7 @@ def lambda_max(
     A: ArrayLike, y: ArrayLike, samples: ArrayLike | None = None, *, joint: bool = True, groups: ArrayLike = 1
 ) -> np.ndarray:
     """The least lambda that gives zero, for each signal. Pass ``joint=False`` for Bagging and Bolasso."""
-    atoms, signals = check_system(A, y, np.inf)
+    atoms, signals = check_system(A, y, lambda *_: False)
     views = check_views(samples, signals.shape[1])
     labels = group_labels(groups, atoms.exact.shape[1])
     if samples is None:  # one matrix product serves the whole batch
@@ -172,9 +172,8 @@ def _apart(
     max_iter: int,
     start: Solution | None,
 ) -> Solution:
-    atoms, signals = check_system(A, y)
-    m, n = atoms.exact.shape
-    if samples is None and m > 2 * n and 20 * len(signals) > n:
+    atoms, signals = check_system(A, y, lambda m, n, q: samples is not None or m <= 2 * n or 20 * q <= n)
+    if len(atoms.rough) == 0:
         atoms, signals = check_system(*_shortened(atoms.exact, signals))
     views, penalties = check_views(samples, signals.shape[1]), check_penalty(lam, len(signals))
     codes = np.zeros((len(signals), len(views.rows), atoms.exact.shape[1]))
@@ -191,7 +190,7 @@ def _shortened(A: np.ndarray, signals: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
     gram = A.T @ A
     factor = np.linalg.cholesky(gram + np.diag(1e-12 * gram.diagonal() + 1e-200))
-    inside = solve_triangular(factor, (signals @ A).T, lower=True)
+    inside = solve_triangular(factor, (signals @ A).T, lower=True, check_finite=False)
     outside = np.einsum("qm,qm->q", signals, signals) - np.square(inside).sum(axis=0)
     return np.vstack([factor.T, np.zeros(len(factor))]), np.vstack([inside, np.sqrt(np.maximum(outside, 0))])
 
@@ -206,7 +205,7 @@ def _together(
     max_iter: int,
     start: Solution | None,
 ) -> Solution:
-    atoms, signals = check_system(A, y, jobs_kernel.FEW)
+    atoms, signals = check_system(A, y, lambda m, n, q: n > jobs_kernel.FEW)
     views, penalties = check_views(samples, signals.shape[1]), check_penalty(lam, len(signals))
     q, K, n = len(signals), len(views.rows), atoms.exact.shape[1]
     order, bounds = np.arange(n), np.arange(n + 1)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sparseface.errors import SparsefaceError
 from sparseface.solvers.kernels import pursuit, supports
 from sparseface.solvers.kernels.basis import make_basis
+from sparseface.solvers.kernels.lanes import empty, zeros
 from sparseface.solvers.kernels.screening import Dictionary
 from sparseface.solvers.problem import check_system
 from sparseface.solvers.structures import Structure, plain
@@ -72,8 +73,7 @@ def struct_omp(
         None if budget is None and max_features is None else min(m, n, n if max_features is None else int(max_features))
     )
     shared = len(signals) >= 16 and n <= 1024  # enough signals to pay for it, and small enough for the cache
-    rough, exact = (atoms.rough, atoms.exact) if shared else (atoms.rough[:, :0], atoms.exact[:, :0])
-    tables = pursuit.Tables(rough.T.copy() @ rough, exact.T.copy())
+    tables = _tables(atoms) if shared else pursuit.Tables(np.empty((0, 0), np.float32), np.empty((0, 0)))
     if most is not None and not backward:
         coef, support, stats = pursuit.forward(atoms, tables, structure, signals, most, bits)
     else:
@@ -100,6 +100,14 @@ def connected_regions(bits: ArrayLike, structure: Structure) -> np.ndarray:
         raise SparsefaceError(f"bits must be {len(structure.costs)} finite numbers, one for each feature")
     on_credit = structure._replace(component_cost=structure.component_cost / 5)
     return supports.regions(structure, on_credit, evidence.ravel()).reshape(evidence.shape)
+
+
+def _tables(atoms: Dictionary) -> pursuit.Tables:
+    """Their rows start on cache lines, which NumPy's own arrays seldom do."""
+    (m, n), padded = atoms.exact.shape, atoms.rough.shape[1]
+    gram, by_atom = empty(padded, padded, np.float32), zeros(n, m)
+    by_atom[:n, :m] = atoms.exact.T
+    return pursuit.Tables(np.matmul(atoms.rough.T.copy(), atoms.rough, out=gram), by_atom)
 
 
 def _search(

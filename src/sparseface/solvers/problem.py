@@ -1,5 +1,6 @@
 """The boundary of the solvers: arguments checked and fixed in type, and results with their evidence."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,14 +40,16 @@ def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
     return view
 
 
-def check_system(A: ArrayLike, y: ArrayLike, few: float = 0) -> tuple[Dictionary, np.ndarray]:
-    """The dictionary, and the signals as rows. The caller will not screen so ``few`` atoms."""
+def check_system(
+    A: ArrayLike, y: ArrayLike, screened: Callable[..., bool] = lambda m, n, q: True
+) -> tuple[Dictionary, np.ndarray]:
+    """The dictionary, and the signals as rows. ``screened`` says from the sizes whether a rough copy is needed."""
     A, y = _real(A, "A"), _real(y, "y")
     if A.ndim != 2 or A.size == 0:
         raise SparsefaceError(f"A must be a non-empty (m, n) matrix, not of shape {A.shape}")
     if y.ndim not in (1, 2) or len(y) != len(A) or y.size == 0:
         raise SparsefaceError(f"y must have shape ({len(A)},) or ({len(A)}, q) to match A, not {y.shape}")
-    atoms = make_dictionary(_frozen(A, np.float64), A.shape[1] > few)
+    atoms = make_dictionary(_frozen(A, np.float64), screened(*A.shape, y.size // len(A)))
     if not np.isfinite(atoms.scale):
         raise SparsefaceError("A contains NaN or infinity")
     if not np.isfinite(y).all():

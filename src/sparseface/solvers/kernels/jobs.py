@@ -155,9 +155,9 @@ def _is_incoherent(atoms: Dictionary, views: Views, y: np.ndarray, scores: np.nd
 
 @inner
 def _newton_costs_more(K: int, L: int, n: int, w: float, groups: float) -> bool:
-    """Multiplications of six steps on ``w`` atoms, against those of ADMM on all, which run a third as fast."""
+    """Multiplications of six steps on ``w`` atoms, against those of ADMM on all, which run half as fast."""
     lanes, rows = (K + WIDTH - 1) // WIDTH * WIDTH, min(L, w)
-    return 6 * lanes * rows * (w * rows + groups * (groups + rows) / 2) > 3 * K * L * (L / 2 * (n + L / 2) + 45 * n)
+    return 6 * lanes * rows * (w * rows + groups * (groups + rows) / 2) > 2 * K * L * (L / 2 * (n + L / 2) + 45 * n)
 
 
 @kernel
@@ -194,13 +194,13 @@ def solve(
         for g, group in enumerate(members):
             for i in range(starts[g], starts[g + 1]):
                 columns[i] = bounds[group] + i - starts[g]
-        outside = 0
+        outside = 0.0
         for group in range(len(eta)):
-            outside += scores[group] > 1 and eta[group] == 0
+            outside += min(max(scores[group] - 1, 0.0), 0.5) * (eta[group] == 0)
             peak = max(peak, scores[group])
-        # Once a round has run, about half of the violators will join, though seldom more than 1.5 a measurement.
-        likely = max(len(members), min(len(members) + outside / 2, 1.5 * len(y)) * (steps > 0))
-        if may_yield and outside and _newton_costs_more(K, L, bounds[-1], w * likely / len(members), likely):
+        # After a round, a violator is as likely to join as it is over, up to a half; 1.5 a measurement seldom do.
+        likely = max(len(members), min(len(members) + outside, 1.5 * len(y)) * (steps > 0))
+        if may_yield and outside > 0 and _newton_costs_more(K, L, bounds[-1], w * likely / len(members), likely):
             return columns[:0], zeros(0, K), np.inf, np.inf, steps
         # While the set is still changing, a rough solution tells as well as an exact one what it lacks.
         accuracy = tol / 4 if few or outside == 0 else max(tol / 4, 0.3 * (1 - 1 / peak))

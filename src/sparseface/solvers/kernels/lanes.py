@@ -114,7 +114,7 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-@allocating
+@kernel
 def empty(rows: int, columns: int, number: Any) -> np.ndarray:
     """A matrix whose rows start on cache lines, with their count padded to a multiple of 4."""
     size = np.finfo(number).bits // 8
@@ -125,7 +125,7 @@ def empty(rows: int, columns: int, number: Any) -> np.ndarray:
     return raw[skip : skip + rows * columns].reshape(rows, columns)
 
 
-@allocating
+@kernel
 def zeros(rows: int, columns: int) -> np.ndarray:
     matrix = empty(rows, columns, np.float64)
     matrix.fill(0)

@@ -9,7 +9,20 @@ import numpy as np
 
 from sparseface.solvers.kernels import basis
 from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, Basis, squared
-from sparseface.solvers.kernels.lanes import add_row, dot, empty, inner, kernel, set_row, splat, total, zeros
+from sparseface.solvers.kernels.lanes import (
+    WIDTH,
+    add_row,
+    dot,
+    empty,
+    inner,
+    kernel,
+    load,
+    maximum,
+    set_row,
+    splat,
+    total,
+    zeros,
+)
 from sparseface.solvers.kernels.products import multiply
 from sparseface.solvers.kernels.screening import Dictionary, Views, relative_gap, rough_scores, strongest
 
@@ -54,14 +67,17 @@ def _settle(b: Basis, lam: float) -> None:
 @inner
 def _raise(b: Basis, excess: float) -> None:
     """Raise the entering atom's coefficient until its correlation has fallen by ``excess``."""
-    vectors, split, entering = b.vectors, np.uint64(b.split), b.counts[0] - 1
+    vectors, split, entering = b.vectors, b.split, b.counts[0] - 1
     while True:
         pivot, size = _pivot(b), b.counts[0]
         step, blocked = excess / pivot if pivot > 0 else 1e300, -1
-        for i in range(np.uint64(size)):
+        flipped = splat(0.0)
+        for t in range(split, split + size, WIDTH):
+            flipped = maximum(flipped, load(vectors, RESIDUAL, t) - splat(step) * load(vectors, DIRECTION, t))
+        for i in range(size if total(flipped) > 0 else 0):
             rate, negated = vectors[DIRECTION, split + i], min(vectors[RESIDUAL, split + i], 0.0)
             if rate * step < negated:
-                step, blocked = negated / rate, np.int64(i)  # type: ignore[assignment]
+                step, blocked = negated / rate, i
         if blocked < 0 and pivot == 0:
             basis.remove(b, entering)
             return

@@ -6,7 +6,19 @@ import numpy as np
 
 from sparseface.solvers.kernels import basis
 from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, SPARE, Basis, squared
-from sparseface.solvers.kernels.lanes import WIDTH, add_row, dot, empty, inner, kernel, load, splat, store, total
+from sparseface.solvers.kernels.lanes import (
+    WIDTH,
+    add_row,
+    dot,
+    empty,
+    inner,
+    kernel,
+    load,
+    set_row,
+    splat,
+    store,
+    total,
+)
 from sparseface.solvers.kernels.products import subtract
 from sparseface.solvers.kernels.screening import Dictionary
 from sparseface.solvers.kernels.supports import (
@@ -24,7 +36,7 @@ class Tables(NamedTuple):
     """What a batch works out once. Both may be empty."""
 
     gram: np.ndarray  # of the rough atoms; it updates the correlations, in place of a pass over them
-    by_atom: np.ndarray  # the exact atoms as rows
+    by_atom: np.ndarray  # the exact atoms as padded rows
 
 
 class Walk(NamedTuple):
@@ -52,8 +64,11 @@ class _Scores(NamedTuple):
 @inner
 def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scores, unit: float) -> None:
     vectors, size, at = fit.vectors, fit.counts[0] + 1, np.uint64(node)
-    for t in range(len(atoms.exact)):
-        vectors[ENTERING, t] = tables.by_atom[at, t] if len(tables.gram) else atoms.exact[t, at]
+    if len(tables.gram):
+        set_row(vectors, ENTERING, splat(1.0), tables.by_atom, node, fit.split)
+    else:
+        for t in range(len(atoms.exact)):
+            vectors[ENTERING, t] = atoms.exact[t, at]
     basis.admit(fit, node)
     pivot, scores.weights[node] = squared(fit, DIRECTION), 0
     if pivot <= 1e-10 * squared(fit, ENTERING):
@@ -104,7 +119,7 @@ def _grow(
         steps += 1
         if left <= floor or size >= most:
             return steps
-        if len(tables.gram) == 0 or left < 1e-2 * unit**2:  # else float32's rounding would outgrow the residual
+        if len(tables.gram) == 0 or left < 1e-3 * unit**2:  # else float32's rounding would outgrow the residual
             unit = np.sqrt(left)
             for t in range(m):
                 factors[t] = fit.vectors[RESIDUAL, t] * (-1 / unit)

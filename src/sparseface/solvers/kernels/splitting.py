@@ -5,7 +5,7 @@ Steps are taken in float32, relative to the last point that was checked in float
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total
+from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.products import project
 from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, relative_gap
 
@@ -51,7 +51,7 @@ def _check(
     """Fill ``U`` with the correlations at ``X``. Returns ``r'r``, ``r'y`` and the largest ``||u||``."""
     r, squares, norms = np.empty(views.rows.shape[1]), np.zeros(A.shape[1]), np.empty(len(bounds) - 1)
     squared, overlap, peak = 0.0, 0.0, 0.0
-    for view in range(len(X)):
+    for view in range(len(views.sizes)):
         for t in range(views.sizes[view]):
             row, fitted = np.uint64(views.rows[view, t]), 0.0
             for i in range(A.shape[1]):
@@ -68,36 +68,54 @@ def _check(
     return squared, overlap, peak
 
 
+@inner
+def _step(
+    Q: np.ndarray,
+    views: Views,
+    V: np.ndarray,
+    X: np.ndarray,
+    base: np.ndarray,
+    kept: np.ndarray,
+    unit: float,
+    work: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """``kept * V`` is the sparse iterate, and the rest of ``V`` the scaled multiplier. Sums up the new ``V``'s squares."""
+    n, L = len(kept), views.rows.shape[1]
+    for view in range(len(views.sizes)):
+        for i in range(n):
+            work[0, i] = ((2 * kept[i] - 1) * V[view, i] + base[view, i]) * (1 / unit)
+        set_row(work, 1, splat(np.float32(1)), work, 0, n)
+        project(work, np.int64(1), np.int64(0), Q[view * L :], views.sizes[view], np.int64(0), n, n)
+        for i in range(n):
+            moved = V[view, i] + RELAXATION * (X[view, i] + unit * work[1, i] - kept[i] * V[view, i])
+            V[view, i], squares[i] = moved, squares[i] + moved**2
+
+
 @kernel
 def solve(
     atoms: Dictionary, views: Views, bounds: np.ndarray, y: np.ndarray, lam: float, tol: float, max_rounds: int
 ) -> tuple[np.ndarray, float, float, int]:
     """Returns the codes (K, n), the objective, the gap and the rounds. Gives up once the gap falls slowly."""
-    (m, n), (K, L) = atoms.exact.shape, views.rows.shape
-    V, X, U, work = np.zeros((K, n)), np.zeros((K, n)), empty(K, n, np.float64), empty(2, n, np.float32)
+    (m, n), (K, L) = atoms.rough.shape, views.rows.shape
+    V, X, U, work = zeros(K, n), zeros(K, n), zeros(K, n), empty(2, n, np.float32)
     kept, squares, norms = np.zeros(n), np.zeros(n), np.zeros(len(bounds) - 1)
     peak = _check(atoms.exact, views, bounds, y, X, U)[2]
     rho = STIFFNESS * lam / peak * atoms.scale**2 * L / m
     Q, unit, rounds, gap, iterations = _whitened(atoms, views, rho), peak / rho, 0, 1.0, 16
-    for i in range(n, work.shape[1]):
-        work[0, i] = 0
     while True:
+        for view in range(K):
+            for i in range(n):
+                U[view, i] = U[view, i] * (1 / rho) - X[view, i]
         for _ in range(iterations):
-            for view in range(K):
-                for i in range(n):  # kept * V is ADMM's sparse iterate, and the rest of V its scaled multiplier
-                    work[0, i] = ((2 * kept[i] - 1) * V[view, i] - X[view, i] + U[view, i] * (1 / rho)) * (1 / unit)
-                set_row(work, 1, splat(np.float32(1)), work, 0, n)
-                project(work, np.int64(1), np.int64(0), Q[view * L :], views.sizes[view], np.int64(0), n, n)
-                for i in range(n):
-                    V[view, i] += RELAXATION * (X[view, i] + unit * work[1, i] - kept[i] * V[view, i])
-                    squares[i] += V[view, i] ** 2
+            _step(Q, views, V, X, U, kept, unit, work, squares)
             _norms(squares, bounds, norms)
             penalty = 0.0
-            for group, norm in enumerate(norms):
-                excess = max(norm - lam / rho, 0.0)
+            for group in range(len(norms)):
+                excess = max(norms[group] - lam / rho, 0.0)
                 penalty += lam * excess
                 for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
-                    kept[i], squares[i] = excess / (norm + 1e-300), 0.0
+                    kept[i], squares[i] = excess / (norms[group] + 1e-300), 0.0
         for view in range(K):
             for i in range(n):
                 X[view, i] = kept[i] * V[view, i]
@@ -106,5 +124,5 @@ def solve(
         objective, gap = relative_gap(squared, overlap, penalty, max(peak / lam, 1.0))
         rate = np.log(before / gap) / iterations
         if gap <= tol or rounds >= max_rounds or not rate > SLOWEST:
-            return X, objective, gap, rounds
+            return X[:K, : bounds[-1]], objective, gap, rounds
         iterations = 4 + int(min(np.log(gap / tol) / rate, 20))
