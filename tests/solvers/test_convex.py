@@ -101,6 +101,15 @@ def test_newton_finishes_what_admm_stalls_on(admm_gaps):
     assert duality_gap(A, y, lam, samples, found.codes) < 1.1e-6
 
 
+def test_admm_gives_the_weight_of_exact_copies_to_one(admm_gaps):
+    A, y, _ = problem(11, 70, 133, noise=5, k=40)
+    A[:, 100:], samples = A[:, :33], bootstrap(70, 21, 50)
+    lam = 0.03 * lambda_max(A, y, samples)
+    found = jobs(A, y, lam, samples)
+    assert admm_gaps == [found.gap] and found.coef[:33].any() and not found.codes[100:].any()
+    assert duality_gap(A, y, lam, samples, found.codes) < 1.1e-6
+
+
 def test_admm_is_not_tried_on_nearly_parallel_atoms(admm_gaps):
     A, y, _ = problem(13, 70, 133, offset=5, noise=5, k=40)
     assert group_lasso(A, y + 100, 1e-4 * lambda_max(A, y + 100, groups=7), 7).converged and not admm_gaps

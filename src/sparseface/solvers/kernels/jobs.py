@@ -17,7 +17,7 @@ from sparseface.solvers.kernels.lanes import (
     zeros,
 )
 from sparseface.solvers.kernels.products import column_gram
-from sparseface.solvers.kernels.screening import Dictionary, Views, relative_gap, rough_scores, strongest
+from sparseface.solvers.kernels.screening import Dictionary, Views, is_copy, relative_gap, rough_scores, strongest
 
 GROWTH = 16
 FEW = 32  # so few atoms are all taken at once
@@ -108,18 +108,6 @@ def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, residuals
     return np.sqrt(scores)
 
 
-@inner
-def _is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
-    size = bounds[group + 1] - bounds[group]
-    if size != bounds[other + 1] - bounds[other]:
-        return False
-    for row in range(len(A)):
-        for i in range(size):
-            if A[row, bounds[group] + i] != A[row, bounds[other] + i]:
-                return False
-    return True
-
-
 @allocating
 def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The support, and the groups that violate optimality most. Of exact copies, one is admitted."""
@@ -134,7 +122,7 @@ def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.
     for candidate in candidates[: strongest(ranks, max(GROWTH + size // 2, FEW * (bounds[-1] <= FEW)), candidates)]:
         known = False
         for i in range(size):
-            known = known or _is_copy(A, bounds, candidate, members[i])
+            known = known or is_copy(A, bounds, candidate, members[i])
         if not known:
             members[size] = candidate
             size += 1

@@ -117,6 +117,18 @@ def rough_scores(
 
 
 @inner
+def is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
+    size = bounds[group + 1] - bounds[group]
+    if size != bounds[other + 1] - bounds[other]:
+        return False
+    for row in range(len(A)):
+        for i in range(size):
+            if A[row, bounds[group] + i] != A[row, bounds[other] + i]:
+                return False
+    return True
+
+
+@inner
 def relative_gap(squared: float, overlap: float, penalty: float, peak: float) -> tuple[float, float]:
     """The objective, and its gap to the dual point ``r / peak``, from ``r'r`` and ``r'y``."""
     objective = 0.5 * squared + penalty

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.products import project
-from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, relative_gap
+from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, is_copy, relative_gap
 
 STIFFNESS = 10  # rho, in units of a view's mean squared column norm times lambda over its maximum
 RELAXATION = 1.8
@@ -80,7 +80,7 @@ def _step(
     work: np.ndarray,
     squares: np.ndarray,
 ) -> None:
-    """``kept * V`` is the sparse iterate, and the rest of ``V`` the scaled multiplier. Sums up the new ``V``'s squares."""
+    """``kept * V`` is the sparse iterate, and the rest of ``V`` the scaled multiplier. Adds up ``V``'s ``squares``."""
     n, L = len(kept), views.rows.shape[1]
     for view in range(len(views.sizes)):
         for i in range(n):
@@ -90,6 +90,19 @@ def _step(
         for i in range(n):
             moved = V[view, i] + RELAXATION * (X[view, i] + unit * work[1, i] - kept[i] * V[view, i])
             V[view, i], squares[i] = moved, squares[i] + moved**2
+
+
+@inner
+def _merge_copies(A: np.ndarray, bounds: np.ndarray, norms: np.ndarray, X: np.ndarray) -> None:
+    """ADMM spreads weight evenly over exact copies. The first takes it all, as under Newton, at the same objective."""
+    for group in range(len(norms)):
+        for first in range(group if norms[group] > 0 else 0):
+            if abs(norms[first] - norms[group]) < 1e-4 * norms[group] and is_copy(A, bounds, first, group):
+                for view in range(len(X)):
+                    for i in range(bounds[group], bounds[group + 1]):
+                        X[view, bounds[first] + i - bounds[group]] += X[view, i]
+                        X[view, i] = 0.0
+                break
 
 
 @kernel
@@ -112,10 +125,11 @@ def solve(
             _norms(squares, bounds, norms)
             penalty = 0.0
             for group in range(len(norms)):
-                excess = max(norms[group] - lam / rho, 0.0)
+                norm = norms[group]
+                norms[group] = excess = max(norm - lam / rho, 0.0)
                 penalty += lam * excess
                 for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
-                    kept[i], squares[i] = excess / (norms[group] + 1e-300), 0.0
+                    kept[i], squares[i] = excess / (norm + 1e-300), 0.0
         for view in range(K):
             for i in range(n):
                 X[view, i] = kept[i] * V[view, i]
@@ -124,5 +138,6 @@ def solve(
         objective, gap = relative_gap(squared, overlap, penalty, max(peak / lam, 1.0))
         rate = np.log(before / gap) / iterations
         if gap <= tol or rounds >= max_rounds or not rate > SLOWEST:
+            _merge_copies(atoms.exact, bounds, norms, X)
             return X[:K, : bounds[-1]], objective, gap, rounds
         iterations = 4 + int(min(np.log(gap / tol) / rate, 20))
