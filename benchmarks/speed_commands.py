@@ -10,13 +10,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import ZIPS, ask_recogniser, baboon, data_path, faces
+from common import ZIPS, ask, ask_recogniser, baboon, data_path, faces
+from numba import njit
 from peers.judge import timed
 from PIL import Image
 from skimage.data import astronaut
 
 from sparseface import Recognizer
 from sparseface.experiments import protocols, scenarios
+from sparseface.vision.detection import find_faces
+from sparseface.vision.images import grey, resize
 
 SEED = 7
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
@@ -50,6 +53,12 @@ def race():
         # LBPH cannot align, so it is no rival where the pose must be searched.
         rivals = {peer: found[k]["seconds"] for peer, found in peers.items() if target == 2 or peer == "dlib"}
         yield {"name": f"Identify, 719 enrolled, {name}", "ours": seconds, "peers": rivals, "target": target}
+        if k == 0:
+            seconds = timed(lambda r=recognizer, images=probes.images: list(map(r.identify, images)))[0] / len(probes)
+            yield {"name": "Identify, 719 enrolled, one crop a call", "ours": seconds, "peers": rivals, "target": 2}
+    photos = [resize(grey(astronaut()), (768, 1024))]
+    seconds = timed(partial(find_faces, photos[0]))[0]
+    yield {"name": "Detect, 1024x768", "ours": seconds, "peers": ask("dlib", "detectors.py", photos), "target": 2}
 
 
 def write(folder, images, names):
@@ -130,6 +139,9 @@ def budgets():
         for label, folders in ("9,100 aligned", [clean] * 20), ("2,730 turned", [turned] * 6):
             alone, both = (command("identify", small, *folders, "--jobs", jobs, repeats=2)[0] for jobs in (1, 2))
             rows.append((f"two cores over one, {label} probes", alone / both, "x", 1.7))
+        for label, images in ("1,820 aligned", list(probes.images) * 4), ("455 turned", moved.images):
+            alone, both = (timed(partial(Recognizer.open(small, jobs=j).identify, images), 6)[0] for j in (1, 2))
+            rows.append((f"two threads over one in Python, {label} arrays", alone / both, "x", 1.7))
         one, two = (command("identify", small, *[clean] * 10, "--jobs", 1, copies=copies)[0] for copies in (1, 2))
         rows.append(("this machine's ceiling: two separate one-core runs at once", 2 * one / two, "x", None))
         few, many = (command("identify", small, *[clean] * copies)[1] for copies in (2, 220))
@@ -139,7 +151,7 @@ def budgets():
 
 def kernel_rates():
     """Billions of multiply-adds a second, on one core."""
-    from sparseface.solvers.kernels import lanes, screening
+    from sparseface.solvers.kernels import lanes, products, screening
     from sparseface.vision import matching
 
     rng = np.random.default_rng(SEED)
@@ -147,12 +159,13 @@ def kernel_rates():
         square = rng.normal(size=(1000, 1000)).astype(dtype)
         yield f"NumPy matrix product, {dtype.__name__}", 1 / timed(partial(np.matmul, square, square))[0]
     rows, sums = lanes.zeros(128, 320), lanes.zeros(128, 1024)
-    yield ("JOBS Hessian, float64", 128 * 132 / 2 * 320 / timed(partial(lanes.add_gram, sums, rows, 128, 320))[0] / 1e9)
+    gram, scores = njit(lambda *a: products.add_gram(*a)), njit(lambda *a: screening.rough_scores(*a))
+    yield "JOBS Hessian, float64", 128 * 132 / 2 * 320 / timed(partial(gram, sums, rows, 128, 320))[0] / 1e9
     atoms, views = (
         screening.make_dictionary(rng.normal(size=(50, 2220)), True),
         screening.make_views(np.tile(np.arange(50), (30, 1)), 50),
     )
-    score = partial(screening.rough_scores, atoms, views, 0, 30, np.ones((30, 50)), 1.0, np.empty(2220, np.float32))
+    score = partial(scores, atoms, views, 0, 30, np.ones((30, 50)), 1.0, lanes.empty(2, 2220, np.float32))
     yield "Scoring all atoms, float32, a vector at a time", 50 * 2220 * 30 / timed(score)[0] / 1e9
     maps = rng.integers(-99, 99, (719, 96, 80, 4), dtype=np.int8)
     yield (

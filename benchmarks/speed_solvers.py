@@ -71,8 +71,16 @@ def problems():
             patches,
         )
     yield problem(
-        "jobs", "JOBS, Gaussian n=200, K=100", 3, *gaussian(100, 200, 1, 50, 1), 0.05, solvers.bootstrap(100, 100, 40)
+        "jobs",
+        "JOBS, Gaussian n=200, K=100, m=100, lambda 0.05",
+        3,
+        *gaussian(100, 200, 1, 50, 1),
+        0.05,
+        solvers.bootstrap(100, 100, 40),
     )
+    for m, L, lam in (50, 20, 0.1), (150, 60, 0.01):
+        name = f"JOBS, Gaussian n=200, K=100, m={m}, lambda {lam}"
+        yield problem("jobs", name, 3, *gaussian(m, 200, 1, 50, 1), lam, solvers.bootstrap(m, 100, L))
     pixels = faces("ORL").pixels((56, 46)) / 255
     yield problem(
         "jobs",
@@ -107,6 +115,7 @@ def problems():
         solvers.bootstrap(100, 100, 60),
     )
     yield problem("group", "Group Lasso, Gaussian 160x512", 2, *gaussian(160, 512, 5, 64, 0.05), 0.02, size=8)
+    yield problem("group", "Group Lasso, 2,220 faces in groups of 20", 2, A, Y[:, :6], 0.02, size=20)
     yield problem("omp", "OMP, 194 face probes, 20 atoms", 2, A, Y, k=20)
     for kind, label, target in ("omp", "OMP", 2), ("structomp", "StructOMP's forward rule", 1):
         for q in 1, 200:

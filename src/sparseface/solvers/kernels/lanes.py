@@ -11,16 +11,15 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 kernel = njit(cache=True, **_OPTIONS)
-# Only kernels call these, so they need no wrapper for Python, and their callers' caches hold their code.
-_INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-allocating = njit(**_INNER)
+# For what only kernels call: it compiles sooner without a wrapper for Python, and its callers' caches hold its code.
+allocating = register_jitable(**_OPTIONS)
 # Counting references to arguments took up to half of the time, and is needless where nothing is allocated.
-inner = njit(_nrt=False, **_INNER)
-inlined = njit(_nrt=False, forceinline=True, **_INNER)
+inner = register_jitable(_nrt=False, **_OPTIONS)
+inlined = register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
 
 WIDTH = 8  # in float64
 Lanes = Any
