@@ -92,11 +92,11 @@ def _flat(frame: np.ndarray) -> np.ndarray:
         for x in range(FRAME[1] - 1):
             own = levels[y, x]
             varied[y, x] = (own != levels[y, x + 1]) | (own != levels[y + 1, x]) | (own != levels[y + 1, x + 1])
-    plain = near(varied, np.int64(5), np.int64(4))
+    plain = near(varied, 5, 4)
     for y in range(FRAME[0]):
         for x in range(FRAME[1]):
             plain[y, x] ^= 1
-    return near(plain, np.int64(9), np.int64(9))
+    return near(plain, 9, 9)
 
 
 @allocating

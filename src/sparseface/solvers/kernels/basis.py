@@ -11,7 +11,7 @@ import numpy as np
 from sparseface.solvers.kernels.lanes import add_row, dot, empty, inlined, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.products import multiply, project, subtract
 
-SIGNAL, RESIDUAL, ENTERING, DIRECTION, SPARE = np.arange(5)
+SIGNAL, RESIDUAL, ENTERING, DIRECTION, SPARE = range(5)
 
 
 class Basis(NamedTuple):
@@ -54,9 +54,9 @@ def admit(b: Basis, atom: int) -> None:
     b.members[size], b.counts[0] = atom, size + 1
     set_row(b.columns, size, splat(1.0), vectors, ENTERING, split)
     set_row(vectors, DIRECTION, splat(1.0), vectors, ENTERING, vectors.shape[1])
-    project(vectors, DIRECTION, ENTERING, b.rows, rank, np.int64(0), split, split + size)
+    project(vectors, DIRECTION, ENTERING, b.rows, rank, 0, split, split + size)
     if squared(b, DIRECTION) < 1e-6 * squared(b, ENTERING):  # cancellation has left it oblique
-        project(vectors, DIRECTION, DIRECTION, b.rows, rank, np.int64(0), split, split + size)
+        project(vectors, DIRECTION, DIRECTION, b.rows, rank, 0, split, split + size)
     vectors[DIRECTION, split + size] = 1.0
 
 

@@ -66,7 +66,7 @@ def nonnegative_step(H: np.ndarray, gradient: np.ndarray, start: np.ndarray) -> 
     """Minimise ``gradient' d + 0.5 d' H d`` over ``start + d >= 0`` (Lawson and Hanson); return the sum."""
     n = len(start)
     point, slope = start.copy(), gradient.copy()
-    R, work, free, size = np.empty((n, n)), np.empty(n), np.empty(n, np.int64), np.int64(0)
+    R, work, free, size = np.empty((n, n)), np.empty(n), np.empty(n, np.int64), 0
     for i in range(n):
         if point[i] > 0:
             _free(R, H, free, size, i, work)

@@ -90,7 +90,7 @@ def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, residuals
     """Upper bounds of each group's ``||u|| / lam``, exact wherever rounding could carry one across 1."""
     K = len(views.sizes)
     rough, scores = empty(2, bounds[-1], np.float32), np.empty(len(bounds) - 1)
-    error = rough_scores(atoms, views, np.int64(0), K, residuals, lam, rough)
+    error = rough_scores(atoms, views, 0, K, residuals, lam, rough)
     for group in range(len(scores)):
         squared, doubt = 0.0, 0.0
         for i in range(bounds[group], bounds[group + 1]):
@@ -164,12 +164,12 @@ def solve(
 
     With ``may_yield``, it stops with an infinite gap where ADMM promises to be faster.
     """
-    K, L = len(views.sizes), np.int64(1)
+    K, L = len(views.sizes), 1
     for size in views.sizes:
         L = max(L, size)
     few, scores, peak, steps = bounds[-1] <= FEW, np.full(len(eta), 2.0), 2.0, 0
     if not few:
-        signal = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), np.int64(0))[0]
+        signal = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), 0)[0]
         scores = _group_scores(atoms, views, bounds, signal, lam)
     may_yield = may_yield and not few and _is_incoherent(atoms, views, y, scores, lam)
     while True:

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-kernel = njit(cache=True, **_OPTIONS)
+kernel = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
 # For what only kernels call: it compiles sooner without a wrapper for Python, and its callers' caches hold its code.
 allocating = register_jitable(**_OPTIONS)
 # Counting references to arguments took up to half of the time, and is needless where nothing is allocated.

@@ -5,6 +5,8 @@ the most violated atom of a small pool; only refilling the pool looks at the who
 signed so that their coefficients are positive, and atom ``i`` with a minus sign is member ``~i``.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparseface.solvers.kernels import basis
@@ -29,18 +31,24 @@ from sparseface.solvers.kernels.screening import Dictionary, Views, relative_gap
 POOL = 16
 
 
+class Pool(NamedTuple):
+    atoms: np.ndarray
+    columns: np.ndarray  # one row an atom
+    products: np.ndarray  # with the residual
+
+
 @inner
-def _gather(A: np.ndarray, views: Views, view: int, atoms: np.ndarray, count: int, pool: np.ndarray) -> None:
+def _gather(A: np.ndarray, views: Views, view: int, pool: Pool, count: int) -> None:
     for t in range(views.rows.shape[1]):
         row, weight = np.uint64(views.rows[view, t]), views.weights[view, t]
         for i in range(count):
-            pool[i, t] = weight * A[row, np.uint64(atoms[i])]
+            pool.columns[i, t] = weight * A[row, np.uint64(pool.atoms[i])]
 
 
 @inner
-def _admit(b: Basis, pool: np.ndarray, row: int, atom: int, sign: float) -> None:
-    set_row(b.vectors, ENTERING, splat(sign), pool, row, b.split)
-    basis.admit(b, atom if sign > 0 else ~atom)
+def _admit(b: Basis, pool: Pool, row: int, sign: float) -> None:
+    set_row(b.vectors, ENTERING, splat(sign), pool.columns, row, b.split)
+    basis.admit(b, pool.atoms[row] if sign > 0 else ~pool.atoms[row])
 
 
 @inner
@@ -91,23 +99,59 @@ def _raise(b: Basis, excess: float) -> None:
 
 
 @inner
-def _drain(
-    b: Basis, pool: np.ndarray, atoms: np.ndarray, count: int, products: np.ndarray, lam: float, tol: float, most: int
-) -> tuple[int, float]:
-    """Take in the pool's violators. Returns the steps, and the largest correlation left in it."""
-    steps = 0
+def _begin(
+    b: Basis, A: np.ndarray, views: Views, view: int, y: np.ndarray, code: np.ndarray, lam: float, pool: Pool
+) -> None:
+    """Make the atoms of a ``code`` active, and clear it."""
+    for t in range(views.rows.shape[1]):
+        b.vectors[SIGNAL, t] = views.weights[view, t] * y[views.rows[view, t]]
+    basis.restart(b)
+    for atom in range(len(code)):
+        if code[atom]:
+            pool.atoms[0] = atom
+            _gather(A, views, view, pool, 1)
+            _admit(b, pool, 0, np.sign(code[atom]))
+            pivot = _pivot(b)
+            if pivot > 0:
+                basis.extend(b, pivot)
+                b.vectors[RESIDUAL, b.split + b.counts[0] - 1] = -abs(code[atom])
+            else:
+                basis.remove(b, b.counts[0] - 1)
+            code[atom] = 0.0
+    _settle(b, lam)
+
+
+@inner
+def _drain(b: Basis, pool: Pool, count: int, lam: float, tol: float, most: int) -> tuple[int, float]:
+    """Take in the violators among the pool's first ``count``. Returns the steps, and the largest correlation left."""
+    products, steps = pool.products, 0
     while True:
-        multiply(pool, count, b.vectors, RESIDUAL, b.split, products)
+        multiply(pool.columns, count, b.vectors, RESIDUAL, b.split, products)
         best, peak = 0, lam
         for i in range(count):
             best, peak = (i, abs(products[i])) if abs(products[i]) > peak else (best, peak)
-        if peak <= lam * (1 + tol / 4) or steps >= most:
-            return steps, peak
-        _admit(b, pool, best, atoms[best], np.sign(products[best]))
-        _raise(b, peak - lam)
-        steps += 1
-        if steps % 64 == 0:  # rounding errors pile up
+        done = peak <= lam * (1 + tol / 4) or steps >= most
+        if not done:
+            _admit(b, pool, best, np.sign(products[best]))
+            _raise(b, peak - lam)
+            steps += 1
+        if steps and (done or steps % 64 == 0):  # rounding errors pile up
             _settle(b, lam)
+        if done:
+            return steps, peak
+
+
+@inner
+def _finish(b: Basis, lam: float, peak: float, code: np.ndarray) -> tuple[float, float]:
+    """Write the ``code``. Returns its objective and gap, given the largest correlation of the other atoms."""
+    basis.correlate(b)
+    penalty = 0.0
+    for i in range(b.counts[0]):
+        member, x = b.members[i], -b.vectors[RESIDUAL, b.split + i]
+        code[max(member, ~member)] = x if member >= 0 else -x
+        penalty, peak = penalty + lam * x, max(peak, b.work[i])
+    overlap = total(dot(b.vectors, RESIDUAL, b.vectors, SIGNAL, b.split))
+    return relative_gap(squared(b, RESIDUAL), overlap, penalty, peak / lam)
 
 
 @kernel
@@ -118,52 +162,29 @@ def solve(
 
     Returns for each signal the summed objective, the worst gap and the steps.
     """
-    A, (K, L), n = atoms.exact, views.rows.shape, codes.shape[2]
+    (K, L), n = views.rows.shape, codes.shape[2]
     b, evidence = basis.make_basis(L, min(L, n) + 1), np.zeros((len(Y), 3))
-    scores, members, products, pool = empty(2, n, np.float32), np.empty(n, np.int64), np.empty(n), zeros(2 * POOL, L)
+    pool, scores = Pool(np.empty(n, np.int64), zeros(2 * POOL, L), np.empty(n)), empty(2, n, np.float32)
     for k in range(len(Y) * K):
         signal, view = k % len(Y), k // len(Y)  # a view's rows stay in the cache for all signals
-        lam, code, steps, count = lams[signal], codes[signal, view], 0, np.int64(POOL)
-        for t in range(L):
-            b.vectors[SIGNAL, t] = views.weights[view, t] * Y[signal, views.rows[view, t]]
-        basis.restart(b)
-        for atom in range(n):
-            if code[atom]:
-                members[0] = atom
-                _gather(A, views, view, members, np.int64(1), pool)
-                _admit(b, pool, np.int64(0), atom, np.sign(code[atom]))
-                pivot = _pivot(b)
-                if pivot > 0:
-                    basis.extend(b, pivot)
-                    b.vectors[RESIDUAL, b.split + b.counts[0] - 1] = -abs(code[atom])
-                else:
-                    basis.remove(b, b.counts[0] - 1)
-                code[atom] = 0.0
+        lam, code, steps, count = lams[signal], codes[signal, view], 0, POOL
+        _begin(b, atoms.exact, views, view, Y[signal], code, lam, pool)
         while True:
-            _settle(b, lam)
             rough_scores(atoms, views, view, view + 1, b.vectors[RESIDUAL:], lam, scores)
             for i in range(b.counts[0]):
                 scores[0, max(b.members[i], ~b.members[i])] = 0
             wanted = count + b.counts[0] // 2
-            found = strongest(scores[0, :n], wanted, members)
-            if found > len(pool):
-                pool = zeros(2 * found, L)
-            _gather(A, views, view, members, found, pool)
-            taken, peak = _drain(b, pool, members, found, products, lam, tol, max_iter - steps)
+            found = strongest(scores[0, :n], wanted, pool.atoms)
+            if found > len(pool.columns):
+                pool = Pool(pool.atoms, zeros(2 * found, L), pool.products)
+            _gather(atoms.exact, views, view, pool, found)
+            taken, peak = _drain(b, pool, found, lam, tol, max_iter - steps)
             steps += taken
             if taken == 0:
                 if found < wanted or steps >= max_iter:
                     break
                 count *= 4  # the pool was crowded with atoms that only seemed to violate
-        basis.correlate(b)
-        penalty = 0.0
-        for i in range(b.counts[0]):
-            member, x = b.members[i], -b.vectors[RESIDUAL, b.split + i]
-            code[max(member, ~member)] = x if member >= 0 else -x
-            penalty += lam * x
-            peak = max(peak, b.work[i])
-        overlap = total(dot(b.vectors, RESIDUAL, b.vectors, SIGNAL, b.split))
-        objective, gap = relative_gap(squared(b, RESIDUAL), overlap, penalty, peak / lam)
+        objective, gap = _finish(b, lam, peak, code)
         evidence[signal, 0] += objective
         evidence[signal, 1] = max(evidence[signal, 1], gap)
         evidence[signal, 2] += steps

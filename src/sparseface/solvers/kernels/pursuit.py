@@ -79,7 +79,7 @@ def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scor
     if len(tables.gram):
         for i in range(np.uint64(size)):
             scores.factors[i] = step * atoms.scale / unit * vectors[DIRECTION, np.uint64(fit.split) + i]
-        subtract(scores.correlations, np.int64(0), scores.factors, tables.gram, fit.members, size, len(scores.energy))
+        subtract(scores.correlations, 0, scores.factors, tables.gram, fit.members, size, len(scores.energy))
 
 
 @inner
@@ -125,7 +125,7 @@ def _grow(
                 factors[t] = fit.vectors[RESIDUAL, t] * (-1 / unit)
             for i in range(correlations.shape[1]):
                 correlations[0, i] = 0
-            subtract(correlations, np.int64(0), factors, atoms.rough, rows, m, p)
+            subtract(correlations, 0, factors, atoms.rough, rows, m, p)
         for i in range(p):
             energy[i] = correlations[0, i] * correlations[0, i] * weights[i]
         if singles:
@@ -201,7 +201,7 @@ def prune(s: Structure, fit: Basis, least: int, m: int) -> Walk:
         if count == 0:
             break
         for _ in range(count):
-            slot = np.int64(0)
+            slot = 0
             while fit.members[slot] != changed[before - size]:
                 slot += 1
             basis.remove(fit, slot)

@@ -217,7 +217,7 @@ def codes(B: np.ndarray, gram: bool, r: Ridge) -> np.ndarray:
             add_row(error, 0, splat(-1.0), r.solved, block, length)
             for i in r.used:
                 add_row(error, 0, splat(-1.0) * load(X, i, at), atoms, i, length)
-            _solve(r.factors[block], length // WIDTH, error, np.int64(0))
+            _solve(r.factors[block], length // WIDTH, error, 0)
             for k, i in enumerate(r.used):
                 store(X, i, at, load(X, i, at) + splat(r.roots[k] ** 2) * dot(atoms, i, error, 0, length))
     return X

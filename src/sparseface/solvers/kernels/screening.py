@@ -78,7 +78,7 @@ def squared_correlations(A: np.ndarray, views: Views, y: np.ndarray, joint: bool
     for view in range(len(views.sizes)):
         for t in range(views.sizes[view]):
             r[t] = views.weights[view, t] * y[views.rows[view, t]]
-        correlate(A, views, view, r, u, np.int64(0))
+        correlate(A, views, view, r, u, 0)
         for i in range(len(out)):
             out[i] = out[i] + u[0, i] ** 2 if joint else max(out[i], u[0, i] ** 2)
     return out
@@ -105,7 +105,7 @@ def rough_scores(
     for view in range(first, last):
         for t in range(views.sizes[view]):
             r[t] = residuals[view - first, t] * views.weights[view, t] * (1 / length)
-        subtract(out, np.int64(1), r, atoms.rough, views.rows[view], views.sizes[view], n)
+        subtract(out, 1, r, atoms.rough, views.rows[view], views.sizes[view], n)
         for i in range(0, n, width(out)):
             store(out, 0, i, load(out, 0, i) + load(out, 1, i) * load(out, 1, i))
             store(out, 1, i, zero)

@@ -20,7 +20,7 @@ def _whitened(atoms: Dictionary, views: Views, rho: float) -> np.ndarray:
     (K, L), n = views.rows.shape, atoms.rough.shape[1]
     Q = empty(K * L, n + L, np.float32)
     for view in range(K):
-        rows, size, zero = Q[view * L :], views.sizes[view], np.int64(0)
+        rows, size = Q[view * L :], views.sizes[view]
         for t in range(size):
             set_row(rows, t, splat(np.float32(views.weights[view, t])), atoms.rough, views.rows[view, t], n)
             for i in range(n, Q.shape[1]):
@@ -28,7 +28,7 @@ def _whitened(atoms: Dictionary, views: Views, rho: float) -> np.ndarray:
         for first in range(0, size, 4):  # Gram-Schmidt, with four finished rows in the cache at a time
             four = rows[first:]
             for t in range(first, size):
-                project(rows, t, t, four, min(t - first, 4), zero, n + first + 4, n + first + 4)
+                project(rows, t, t, four, min(t - first, 4), 0, n + first + 4, n + first + 4)
                 if t < first + 4:
                     norm = np.sqrt(total(dot(rows, t, rows, t, n + t + 1)))
                     set_row(rows, t, splat(np.float32(1) / norm), rows, t, n + t + 1)
@@ -86,7 +86,7 @@ def _step(
         for i in range(n):
             work[0, i] = ((2 * kept[i] - 1) * V[view, i] + base[view, i]) * (1 / unit)
         set_row(work, 1, splat(np.float32(1)), work, 0, n)
-        project(work, np.int64(1), np.int64(0), Q[view * L :], views.sizes[view], np.int64(0), n, n)
+        project(work, 1, 0, Q[view * L :], views.sizes[view], 0, n, n)
         for i in range(n):
             moved = V[view, i] + RELAXATION * (X[view, i] + unit * work[1, i] - kept[i] * V[view, i])
             V[view, i], squares[i] = moved, squares[i] + moved**2
