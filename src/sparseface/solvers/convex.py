@@ -100,7 +100,7 @@ def jobs(
     """Minimise ``0.5 sum_j ||y_j - A_j x_j||^2 + lam sum_i ||X[i]||_2``, and average the views.
 
     Equations 1 and 2 of "Sparse recovery via bootstrapping: collaborative or independent?". ``codes``
-    is ``X``, and ``max_iter`` counts Newton steps.
+    is ``X``. ``max_iter`` counts Newton steps, and where ADMM solves the problem, its checks of the gap.
     """
     return _together(A, y, lam, samples, None, tol, max_iter, start)
 
@@ -230,14 +230,14 @@ def _together(
 
 
 def _joint_codes(problem: tuple, max_iter: int, eta: np.ndarray) -> tuple:
-    """Newton, or ADMM where Newton yields to it, and Newton again if that stalls."""
+    """Newton, or ADMM where Newton yields to it. If that falls short, its rounds cost Newton none of ``max_iter``."""
     *found, gap, steps = jobs_kernel.solve(*problem, max_iter, eta, True)
     if gap == np.inf:
-        codes, objective, gap, rounds = splitting.solve(*problem, max_iter - steps)
-        found, steps = [np.arange(codes.shape[1]), codes.T, objective], steps + rounds
-        if not gap <= problem[-1] and steps < max_iter:
+        codes, objective, gap, more = splitting.solve(*problem, max_iter - steps)
+        found = [np.arange(codes.shape[1]), codes.T, objective]
+        if not gap <= problem[-1]:
             *found, gap, more = jobs_kernel.solve(*problem, max_iter - steps, eta, False)
-            steps += more
+        steps += more
     return *found, gap, steps
 
 
