@@ -17,9 +17,15 @@ from sparseface.errors import SparsefaceError
 Progress = Callable[[Iterable, str, int | None], Iterable]
 
 
-def batched(items: Iterable, size: int) -> Iterator[list]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
+def batched(items: Iterable, size: int, is_heavy: Callable[[Any], bool] = lambda _: False) -> Iterator[list]:
+    """A heavy item ends its batch, so that a few of them still fill every core."""
+    batch = []
+    for item in items:
+        batch.append(item)
+        if len(batch) == size or is_heavy(item):
+            yield batch
+            batch = []
+    if batch:
         yield batch
 
 
@@ -53,7 +59,8 @@ class Workers:
         from threadpoolctl import threadpool_limits
 
         count = effective_n_jobs(self.jobs)
-        windows = batched(chain(first, tasks), 32 * count)  # joblib alone would run ahead of a slow reader
+        # joblib alone would run ahead of a slow reader. Where forks may take over, the first window is only a trial.
+        windows = batched(chain(first, tasks), (16 if self.may_fork else 32) * count)
         abandoned = threading.Event()
 
         def run(task: Any) -> Any:
@@ -71,11 +78,11 @@ class Workers:
                         deque(results, maxlen=0)
                         raise
                     seconds = time.monotonic() - start
-                    if self.may_fork and count > 1 and seconds < 5:
+                    if self.may_fork and count > 1 and seconds < 3:
                         break  # quick tasks spend their time queueing for the GIL
             if more := next(windows, None):
                 # Sending a task costs half a millisecond, so quick ones travel together.
-                parcels = batched(chain(more, chain.from_iterable(windows)), 8 if seconds < 1 else 2)
+                parcels = batched(chain(more, chain.from_iterable(windows)), 4 if seconds < 0.5 else 1)
                 yield from _on_forks(function, parcels, shared, count)
 
     def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:

@@ -1,15 +1,20 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from itertools import count, islice
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from sparseface import Recognizer
-from sparseface.parallel import Workers
+from sparseface.parallel import Workers, batched
+from sparseface.vision.files import find_files
+from sparseface.vision.images import is_large
 
 MODULE = [sys.executable, "-m"]
 
@@ -97,6 +102,17 @@ def test_an_endless_stream_is_read_only_a_little_ahead(rendered):
     time.sleep(0.5)
     assert next(taken) <= 1100
     stream.close()
+
+
+def test_large_images_travel_alone(tmp_path):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (800, 800), np.uint8))
+    (folder := tmp_path / "both").mkdir()
+    noise.save(folder / "large.png")
+    noise.resize((92, 112)).save(folder / "small.png")
+    zipped = list(find_files(shutil.make_archive(folder, "zip", folder)))
+    large = [noise, np.asarray(noise), folder / "large.png", zipped[0]]
+    small = [noise.resize((92, 112)), str(folder / "small.png"), zipped[1], folder / "missing.png", None]
+    assert [len(batch) for batch in batched(large + small, 3, is_large)] == [1, 1, 1, 1, 3, 2]
 
 
 def test_results_keep_their_order():

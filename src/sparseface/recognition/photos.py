@@ -15,7 +15,7 @@ from sparseface.vision import deep
 from sparseface.vision.detection import faces_unless_cropped, prominence
 from sparseface.vision.faces import Face, Framer, cut, is_blank, whole
 from sparseface.vision.features import Features, extract
-from sparseface.vision.images import ImageLike, NotAnImageError, describe, read_image
+from sparseface.vision.images import ImageLike, NotAnImageError, describe, is_large, read_image
 
 DOMINANCE = 2  # how much more prominent than any other a face must be, to be taken for the subject
 
@@ -66,8 +66,8 @@ def prepare(
     labelled: Iterable[tuple[ImageLike, str, bool | None]], report: Enrolment, workers: Workers
 ) -> list[tuple[str, Photo]]:
     """From (image, name, cropped) to (label for messages, photo). Failures go into the ``report``."""
-    photos = []
-    for batch in workers.map(_prepare, list(batched(enumerate(labelled), 8)), label="Reading"):
+    photos, batches = [], batched(enumerate(labelled), 8, lambda item: is_large(item[1][0]))
+    for batch in workers.map(_prepare, list(batches), label="Reading"):
         for label, photo, remark in batch:
             if photo:
                 photos.append((label, photo))

@@ -19,10 +19,10 @@ from sparseface.recognition.probes import Images, Probe, checked_box, locate, se
 from sparseface.recognition.results import Candidate, Explanation, Result, UsedPhoto
 from sparseface.vision.detection import look_cropped
 from sparseface.vision.faces import UPRIGHT, Box, Face, Framer, follow
-from sparseface.vision.images import ImageLike, NotAnImageError, describe, resize
+from sparseface.vision.images import ImageLike, NotAnImageError, describe, is_large, resize
 
 METHODS = ("robust", *classic.METHODS)
-BATCH = 8
+BATCH = 16
 _building = threading.Lock()
 
 
@@ -128,7 +128,8 @@ class Recognizer:
             raise SparsefaceError(f"top must be at least 1, not {top}")
         self._build()  # once, before any worker needs it
         options = top, self._framing(cropped), checked_box(box)
-        tasks = ((batch, *options) for batch in batched(enumerate(several(images)), BATCH))
+        batches = batched(enumerate(several(images)), BATCH, lambda item: is_large(item[1]))
+        tasks = ((batch, *options) for batch in batches)
         return (result for results in self.workers.map(Recognizer._identify, tasks, self) for result in results)
 
     def explain(

@@ -45,10 +45,12 @@ class File:
             return io.BytesIO(self.content)
         if self.member is None:
             return self.path.open("rb")
-        archive = _open_zip(self.path, self.path.stat().st_mtime_ns, os.getpid())
-        if archive.getinfo(self.member).file_size > MAX_MEMBER_BYTES:
+        if self.size() > MAX_MEMBER_BYTES:
             raise UnreadableImageError(f"it unpacks to more than {MAX_MEMBER_BYTES // 2**30} GiB")
-        return io.BytesIO(archive.read(self.member))
+        return io.BytesIO(_zip(self.path).read(self.member))
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.member is None else _zip(self.path).getinfo(self.member).file_size
 
 
 def printable(text: str) -> str:
@@ -91,6 +93,10 @@ def _in_folder(folder: Path, within: tuple[str, ...], above: set[Path]) -> Itera
             yield File(path, None, place)
 
 
+def _zip(path: Path) -> zipfile.ZipFile:
+    return _open_zip(path, path.stat().st_mtime_ns, os.getpid())
+
+
 @lru_cache(maxsize=2)
 def _open_zip(path: Path, _changed: int, _process: int) -> zipfile.ZipFile:
     return zipfile.ZipFile(path)
@@ -98,7 +104,7 @@ def _open_zip(path: Path, _changed: int, _process: int) -> zipfile.ZipFile:
 
 def _in_zip(path: Path) -> Iterator[File]:
     try:
-        members = _open_zip(path, path.stat().st_mtime_ns, os.getpid()).infolist()
+        members = _zip(path).infolist()
     except zipfile.BadZipFile as error:
         raise SparsefaceError(f"{path} is not a readable zip: {error}") from error
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:

@@ -76,6 +76,15 @@ def describe(source: ImageLike) -> str | None:
     return str(source) if isinstance(source, File) else None
 
 
+def is_large(source: ImageLike) -> bool:
+    """Whether it looks like a whole photo's worth of work, without decoding it."""
+    if isinstance(source, np.ndarray | Image.Image):
+        return bool(np.prod(source.size) > 500_000)
+    with suppress(Exception):  # reading it will say what is wrong
+        return (source if isinstance(source, File) else File(Path(source))).size() > 100_000
+    return False
+
+
 def grey(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
