@@ -70,8 +70,8 @@ def admm_gaps(monkeypatch):
     """The gap at which each run of our ADMM ends."""
     gaps, solve = [], splitting.solve
 
-    def watched(*arguments):
-        found = solve(*arguments)
+    def watched(*arguments, **named):
+        found = solve(*arguments, **named)
         gaps.append(found[2])
         return found
 
@@ -108,6 +108,12 @@ def test_admm_gives_the_weight_of_exact_copies_to_one(admm_gaps):
     found = jobs(A, y, lam, samples)
     assert admm_gaps == [found.gap] and found.coef[:33].any() and not found.codes[100:].any()
     assert duality_gap(A, y, lam, samples, found.codes) < 1.1e-6
+
+
+def test_admm_is_not_tried_where_a_few_atoms_explain_the_signal(admm_gaps):
+    A, y, _ = problem(11, 100, 200, noise=0.01, k=5)
+    samples = bootstrap(100, 100, 80)
+    assert jobs(A, y, 0.005 * lambda_max(A, y, samples), samples).converged and not admm_gaps
 
 
 def test_admm_is_not_tried_on_nearly_parallel_atoms(admm_gaps):

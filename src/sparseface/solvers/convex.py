@@ -233,7 +233,7 @@ def _joint_codes(problem: tuple, max_iter: int, eta: np.ndarray) -> tuple:
     """Newton, or ADMM where Newton yields to it. If that falls short, its rounds cost Newton none of ``max_iter``."""
     *found, gap, steps = jobs_kernel.solve(*problem, max_iter, eta, True)
     if gap == np.inf:
-        codes, objective, gap, more = splitting.solve(*problem, max_iter - steps)
+        codes, objective, gap, more = splitting.solve(*problem, max_iter - steps, unexplained=found[2])
         found = [np.arange(codes.shape[1]), codes.T, objective]
         if not gap <= problem[-1]:
             *found, gap, more = jobs_kernel.solve(*problem, max_iter - steps, eta, False)

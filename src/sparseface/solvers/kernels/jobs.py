@@ -21,6 +21,8 @@ from sparseface.solvers.kernels.screening import Dictionary, Views, is_copy, rel
 
 GROWTH = 16
 FEW = 32  # so few atoms are all taken at once
+# Signs of a nearly complete support: this share of the signal is unexplained, or a score is this times the mean.
+LITTLE_LEFT, STANDOUT = 0.025, 3.3
 
 
 @allocating
@@ -129,6 +131,19 @@ def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.
     return members[:size]
 
 
+@allocating
+def _layout(members: np.ndarray, bounds: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The atoms of these groups, and the groups' bounds and ``eta`` within the working set."""
+    starts, local = np.zeros(len(members) + 1, np.int64), np.empty(len(members))
+    for g, group in enumerate(members):
+        starts[g + 1], local[g] = starts[g] + bounds[group + 1] - bounds[group], eta[group]
+    columns = np.empty(starts[-1], np.int64)
+    for g, group in enumerate(members):
+        for i in range(starts[g], starts[g + 1]):
+            columns[i] = bounds[group] + i - starts[g]
+    return columns, starts, local
+
+
 @inner
 def _is_incoherent(atoms: Dictionary, views: Views, y: np.ndarray, scores: np.ndarray, lam: float) -> bool:
     """Whether the atoms' first ``scores`` are about those of random directions. Faces score tens of times as much."""
@@ -162,34 +177,30 @@ def solve(
 ) -> tuple[np.ndarray, np.ndarray, float, float, int]:
     """Solve from ``eta``. Returns the atoms in use, their codes, the objective, the gap and the steps.
 
-    With ``may_yield``, it stops with an infinite gap where ADMM promises to be faster.
+    With ``may_yield``, it stops where ADMM promises to be faster: with an infinite gap, and in place of the
+    objective the share of the signal that is unexplained.
     """
     K, L = len(views.sizes), 1
     for size in views.sizes:
         L = max(L, size)
     few, scores, peak, steps = bounds[-1] <= FEW, np.full(len(eta), 2.0), 2.0, 0
+    energy, unexplained = 0.0, 1.0
     if not few:
-        signal = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), 0)[0]
+        signal, energy, _ = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), 0)
         scores = _group_scores(atoms, views, bounds, signal, lam)
     may_yield = may_yield and not few and _is_incoherent(atoms, views, y, scores, lam)
     while True:
         members = _working_set(atoms.exact, bounds, eta, scores)
-        starts, local = np.zeros(len(members) + 1, np.int64), np.empty(len(members))
-        for g, group in enumerate(members):
-            starts[g + 1], local[g] = starts[g] + bounds[group + 1] - bounds[group], eta[group]
-        w = starts[-1]
-        columns = np.empty(w, np.int64)
-        for g, group in enumerate(members):
-            for i in range(starts[g], starts[g + 1]):
-                columns[i] = bounds[group] + i - starts[g]
-        outside = 0.0
+        columns, starts, local = _layout(members, bounds, eta)
+        w, outside, usual = len(columns), 0.0, 0.0
         for group in range(len(eta)):
             outside += min(max(scores[group] - 1, 0.0), 0.5) * (eta[group] == 0)
-            peak = max(peak, scores[group])
-        # After a round, a violator is as likely to join as it is over, up to a half; 1.5 a measurement seldom do.
-        likely = max(len(members), min(len(members) + outside, 1.5 * len(y)) * (steps > 0))
-        if may_yield and outside > 0 and _newton_costs_more(K, L, bounds[-1], w * likely / len(members), likely):
-            return columns[:0], zeros(0, K), np.inf, np.inf, steps
+            peak, usual = max(peak, scores[group]), usual + scores[group] / len(eta)
+        if may_yield and outside > 0 and unexplained > LITTLE_LEFT and (peak < STANDOUT * usual or steps == 0):
+            # After a round, a violator is as likely to join as it is over, up to a half; 1.5 a measurement seldom do.
+            likely = max(len(members), min(len(members) + outside, 1.5 * len(y)) * (steps > 0))
+            if _newton_costs_more(K, L, bounds[-1], w * likely / len(members), likely):
+                return columns[:0], zeros(0, K), unexplained, np.inf, steps
         # While the set is still changing, a rough solution tells as well as an exact one what it lacks.
         accuracy = tol / 4 if few or outside == 0 else max(tol / 4, 0.3 * (1 - 1 / peak))
         C, gram = _compact(atoms.exact, y, columns), few or w < L
@@ -206,6 +217,7 @@ def solve(
         else:
             left, squared, overlap = _residuals(C, views, codes, w)
             scores = _group_scores(atoms, views, bounds, left, lam)
+            unexplained = squared / max(energy * (1 - w / L), squared, 1e-300)  # any w atoms explain w / L of it
             for score in scores:
                 peak = max(peak, score)
         primal, gap = relative_gap(squared, overlap, penalty, peak)

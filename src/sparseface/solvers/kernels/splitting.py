@@ -9,7 +9,6 @@ from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kern
 from sparseface.solvers.kernels.products import project
 from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, is_copy, relative_gap
 
-STIFFNESS = 10  # rho, in units of a view's mean squared column norm times lambda over its maximum
 RELAXATION = 1.8
 SLOWEST = 0.02  # the share by which an iteration must cut the gap
 
@@ -107,14 +106,22 @@ def _merge_copies(A: np.ndarray, bounds: np.ndarray, norms: np.ndarray, X: np.nd
 
 @kernel
 def solve(
-    atoms: Dictionary, views: Views, bounds: np.ndarray, y: np.ndarray, lam: float, tol: float, max_rounds: int
+    atoms: Dictionary,
+    views: Views,
+    bounds: np.ndarray,
+    y: np.ndarray,
+    lam: float,
+    tol: float,
+    max_rounds: int,
+    unexplained: float,
 ) -> tuple[np.ndarray, float, float, int]:
     """Returns the codes (K, n), the objective, the gap and the rounds. Gives up once the gap falls slowly."""
     (m, n), (K, L) = atoms.rough.shape, views.rows.shape
     V, X, U, work = zeros(K, n), zeros(K, n), zeros(K, n), empty(2, n, np.float32)
     kept, squares, norms = np.zeros(n), np.zeros(n), np.zeros(len(bounds) - 1)
     peak = _check(atoms.exact, views, bounds, y, X, U)[2]
-    rho = STIFFNESS * lam / peak * atoms.scale**2 * L / m
+    # Fitted on Gaussian problems: the more of the signal Newton's few atoms explained, the larger the best rho.
+    rho = max(10, 6 / unexplained**0.65) * lam / peak * atoms.scale**2 * L / m
     Q, unit, rounds, gap, iterations = _whitened(atoms, views, rho), peak / rho, 0, 1.0, 16
     while True:
         for view in range(K):
