@@ -31,7 +31,7 @@ accuracy: $(VENV)/base $(VENV)/kernels
 	$(BIN)/sparseface evaluate "$(DATA)/att_faces.zip" --probes 80 --out reports/accuracy/orl \
 		$(addprefix --method ,robust l1 bagging bolasso jobs structomp)
 
-speed: $(VENV)/base $(VENV)/kernels
+speed: $(VENV)/dev $(VENV)/kernels
 	$(BIN)/python benchmarks/speed.py $(ONLY)
 
 $(BIN)/python:

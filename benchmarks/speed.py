@@ -67,7 +67,8 @@ def main():
         + ", ".join(f"{k} {v}" for k, v in versions.items())
         + "; dlib from conda-forge.",
         "## Beside the peers",
-        "Milliseconds a signal, on one thread, warm. One judge accepts an objective within 1e-4 of the best found. "
+        "Milliseconds a signal, on one thread, warm: for the solvers, the best run in a second. "
+        "One judge accepts an objective within 1e-4 of the best found. "
         "Each peer gets the loosest tolerance that passes, and its best path length or rho; we run at `tol=1e-4`. "
         "Greedy solvers run to the same support size, and StructOMP's rivals are plain OMP. Bolasso's rival is "
         "spared the refit. Identification is without the deep extra.",
@@ -77,7 +78,7 @@ def main():
         f"On the two JOBS problems of 2,220 faces, the geometric mean is "
         f"{np.sqrt(rows[0]['ratio'] * rows[1]['ratio']):.1f}x; the target is 20x."
     )
-    with figure(page.figure("ratios", "Speed over the fastest peer"), 8.5, 6.5) as canvas:
+    with figure(page.figure("ratios", "Speed over the fastest peer"), 8.5, 8) as canvas:
         axes, place = canvas.subplots(), -np.arange(len(rows))
         axes.barh(
             place,
@@ -87,16 +88,21 @@ def main():
         )
         axes.plot([r["target"] for r in rows], place, "k|", markersize=11)
         axes.set_yticks(place, [r["name"] for r in rows])
-        log_axis(axes.xaxis, [0.5, 1, 2, 5, 10, 20, 50])
+        log_axis(axes.xaxis, [0.5, 1, 2, 5, 10, 20, 50, 100])
         axes.set(xlabel="times as fast as the fastest peer (stroke: target)")
-    page.text("## Estimators", "`SparseRepresentationClassifier.predict` on the 2,220 faces, in milliseconds a probe.")
+    page.text(
+        "## Estimators",
+        "Milliseconds a probe for `SparseRepresentationClassifier.predict` on the 2,220 faces, and a call for "
+        "`SparseRegressor.fit` on Gaussian data at lambda 0.05. The greedy methods choose their own support size.",
+    )
     page.table(
-        ["Method", "One probe", "Batch of 194"],
-        [[m, f"{1000 * one:.2f}", f"{1000 * many:.2f}"] for m, one, many in estimators],
+        ["Method", "One probe", "Batch of 194", "Fit 100x200", "Fit 1000x2000"],
+        [[method, *(f"{1000 * seconds:,.2f}" for seconds in times)] for method, *times in estimators],
     )
     page.text(
         "## Commands",
-        "Whole processes on all cores. The 10,000 faces are Yale B's and altered copies of them under new names.",
+        "Whole processes on all cores, unless said otherwise. "
+        "The 10,000 faces are Yale B's and altered copies of them under new names.",
     )
     page.table(
         ["Work", "Measured", "Budget", ""],
@@ -128,8 +134,11 @@ def main():
             lower.set(xlabel="size", xticks=factor, ylim=(0, 1.1e-6 * memory.max()))
         grid[0, 0].set_ylabel("seconds")
         grid[1, 0].set_ylabel("megabytes")
-    page.text("## Kernels")
-    page.table(["Kernel", "Billions of multiply-adds a second"], [[name, f"{rate:.0f}"] for name, rate in rates])
+    page.text("## Kernels", "On one core. The int8 kernel is held against float32.")
+    page.table(
+        ["Kernel", "Billions of multiply-adds a second", "Of NumPy's rate"],
+        [[name, f"{rate:.0f}", f"{rate / rates['float64' not in name][1]:.0%}"] for name, rate in rates],
+    )
     print(page.save({"ratios": rows, "estimators": estimators, "budgets": budgets, "growth": growth, "kernels": rates}))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from common import ZIPS, ask, ask_recogniser, baboon, data_path, faces
+from distributed import LocalCluster
 from numba import njit
 from peers.judge import timed
 from PIL import Image
@@ -115,6 +116,7 @@ def budgets():
             ("enroll, 2,414 crops", command("enroll", root / "all", data_path(ZIPS["Yale B"]))[0], "s", 10),
             ("first demo ever, with compilation", cold("demo", "--out", root)[0], "s", 30),
             ("then the first case a, which compiles more", cold("case", "a", "--out", root)[0], "s", 30),
+            ("first case a ever", command("case", "a", "--out", root, NUMBA_CACHE_DIR=str(root / "case"))[0], "s", 30),
         ]
         people = list(crowd(10_000))
         for factor in 1, 2, 5, 10:
@@ -134,14 +136,23 @@ def budgets():
         rows += [
             ("10,000 enrolled: memory of identify", growth["enrolled faces"][-1][2] / 1e9, "GB", 1.5),
             ("10,000 enrolled: adding one person", command("enroll", large, newcomer)[0], "s", 3),
+            ("10,000 enrolled: renaming them", command("gallery", "rename", large, "newcomer", "new")[0], "s", None),
+            ("10,000 enrolled: removing them", command("gallery", "remove", large, "new")[0], "s", None),
         ]
         turned = write(root / "turned", moved.images, moved.names)
         for label, folders in ("9,100 aligned", [clean] * 20), ("2,730 turned", [turned] * 6):
             alone, both = (command("identify", small, *folders, "--jobs", jobs, repeats=2)[0] for jobs in (1, 2))
             rows.append((f"two cores over one, {label} probes", alone / both, "x", 1.7))
-        for label, images in ("1,820 aligned", list(probes.images) * 4), ("455 turned", moved.images):
-            alone, both = (timed(partial(Recognizer.open(small, jobs=j).identify, images), 6)[0] for j in (1, 2))
-            rows.append((f"two threads over one in Python, {label} arrays", alone / both, "x", 1.7))
+        with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+            both = command("identify", small, *folders, "--scheduler", cluster.scheduler_address, repeats=2)[0]
+        rows.append(("two Dask workers on these cores over one core, the same probes", alone / both, "x", None))
+        for label, file, images in (
+            ("1,820 aligned arrays", small, list(probes.images) * 4),
+            ("455 turned arrays", small, moved.images),
+            ("8 photos of 48 megapixels", root / "album", [root / "48.jpg"] * 8),
+        ):
+            alone, both = (timed(partial(Recognizer.open(file, jobs=j).identify, images), 6)[0] for j in (1, 2))
+            rows.append((f"two threads over one in Python, {label}", alone / both, "x", 1.7))
         one, two = (command("identify", small, *[clean] * 10, "--jobs", 1, copies=copies)[0] for copies in (1, 2))
         rows.append(("this machine's ceiling: two separate one-core runs at once", 2 * one / two, "x", None))
         few, many = (command("identify", small, *[clean] * copies)[1] for copies in (2, 220))
@@ -169,6 +180,6 @@ def kernel_rates():
     yield "Scoring all atoms, float32, a vector at a time", 50 * 2220 * 30 / timed(score)[0] / 1e9
     maps = rng.integers(-99, 99, (719, 96, 80, 4), dtype=np.int8)
     yield (
-        "Skin against 719 faces, int8, 8 probes at a time",
-        8 * maps.size / timed(partial(matching.fine_correlations, maps, np.arange(719), maps[:8]))[0] / 1e9,
+        "Skin against 719 faces, int8, 16 probes at a time",
+        16 * maps.size / timed(partial(matching.fine_correlations, maps, np.arange(719), maps[:16]))[0] / 1e9,
     )

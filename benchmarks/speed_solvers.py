@@ -7,7 +7,7 @@ import numpy as np
 from common import ask, faces
 from peers.judge import accurate, objectives, timed
 
-from sparseface import SparseRepresentationClassifier, solvers
+from sparseface import SparseRegressor, SparseRepresentationClassifier, solvers
 from sparseface.experiments import cases
 
 SEED = 7
@@ -81,6 +81,9 @@ def problems():
     for m, L, lam in (50, 20, 0.1), (150, 60, 0.01):
         name = f"JOBS, Gaussian n=200, K=100, m={m}, lambda {lam}"
         yield problem("jobs", name, 3, *gaussian(m, 200, 1, 50, 1), lam, solvers.bootstrap(m, 100, L))
+    for k in 5, 20:
+        name = f"JOBS, Gaussian n=200, K=100, {k} atoms, 1% noise"
+        yield problem("jobs", name, 3, *gaussian(150, 200, 1, k, 0.01), 0.02, solvers.bootstrap(150, 100, 60))
     pixels = faces("ORL").pixels((56, 46)) / 255
     yield problem(
         "jobs",
@@ -151,9 +154,11 @@ def race(only=""):
 
 def estimator_times():
     A, Y = face_features()
-    for method in "l1", "jobs", "bagging", "bolasso", "omp":
+    regressions = [(X, y[:, 0]) for X, y in (gaussian(100, 200, 1, 20, 0.3), gaussian(1000, 2000, 1, 150, 0.3))]
+    for method in "l1", "jobs", "bagging", "bolasso", "omp", "structomp":
         model = SparseRepresentationClassifier(method, tol=1e-4).fit(A.T, np.arange(2220) % 38)
-        yield method, timed(partial(model.predict, Y.T[:1]))[0], timed(partial(model.predict, Y.T))[0] / 194
+        fits = [timed(partial(SparseRegressor(method, 0.05, tol=1e-4).fit, *data))[0] for data in regressions]
+        yield method, timed(partial(model.predict, Y.T[:1]))[0], timed(partial(model.predict, Y.T))[0] / 194, *fits
 
 
 def measure(work):
