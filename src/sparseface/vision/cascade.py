@@ -11,9 +11,10 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import inner, kernel
+from sparseface.solvers.kernels.lanes import inlined, inner, kernel
 
 WINDOW, GROWTH = 24, 1.1
+DENSE = 12  # while one pixel in so many has a window, it is faster to test them all, with vector instructions
 
 
 class _Cascade(NamedTuple):
@@ -42,10 +43,22 @@ def _cascade() -> _Cascade:
     )
 
 
-@inner
+@inlined
 def _thirds(sums: np.ndarray, at: np.uint64, width: np.uint64) -> tuple:
     a, b, c, d = sums[at], sums[at + width], sums[at + width + width], sums[at + width + width + width]
-    return b - a, c - b, d - c
+    return np.int32(b - a), np.int32(c - b), np.int32(d - c)  # numba would widen them, and halve the lanes
+
+
+@inlined
+def _pattern(sums: np.ndarray, at: np.uint64, width: np.uint64, down: np.uint64) -> np.uint8:
+    """A bit for each outer block that is as bright as the middle one, clockwise from the top left."""
+    a, b = _thirds(sums, at, width), _thirds(sums, at + down, width)
+    c, d = _thirds(sums, at + down + down, width), _thirds(sums, at + down + down + down, width)
+    around = b[0] - a[0], b[1] - a[1], b[2] - a[2], c[2] - b[2], d[2] - c[2], d[1] - c[1], d[0] - c[0], c[0] - b[0]
+    middle, pattern = np.int32(c[1] - b[1]), np.uint8(0)
+    for k in range(8):
+        pattern = np.uint8(2 * pattern + (np.int32(around[k]) >= middle))
+    return pattern
 
 
 @inner
@@ -55,64 +68,56 @@ def _vote(
     width: np.uint64,
     down: np.uint64,
     votes: np.ndarray,
-    places: np.ndarray,
+    lefts: np.ndarray,
     totals: np.ndarray,
+    patterns: np.ndarray,
 ) -> None:
-    """A pattern has a bit for each outer block that is as bright as the middle one, clockwise from the top left."""
-    for k in range(len(places)):
-        at = corner + places[k]
-        a, b = _thirds(sums, at, width), _thirds(sums, at + down, width)
-        c, d = _thirds(sums, at + down + down, width), _thirds(sums, at + down + down + down, width)
-        middle, pattern = c[1] - b[1], 0
-        for block in (
-            b[0] - a[0],
-            b[1] - a[1],
-            b[2] - a[2],
-            c[2] - b[2],
-            d[2] - c[2],
-            d[1] - c[1],
-            d[0] - c[0],
-            c[0] - b[0],
-        ):
-            pattern = 2 * pattern + (block >= middle)
-        totals[k] += votes[np.uint64(pattern)]
+    if DENSE * len(lefts) < len(patterns):
+        for k in range(len(lefts)):
+            totals[k] += votes[_pattern(sums, corner + lefts[k], width, down)]
+        return
+    for left in range(np.uint64(len(patterns))):
+        patterns[left] = _pattern(sums, corner + left, width, down)
+    for k in range(len(lefts)):
+        totals[k] += votes[patterns[lefts[k]]]
 
 
 @kernel
 def _scan(integral: np.ndarray, cascade: _Cascade, blocks: np.ndarray, side: int, step: int) -> np.ndarray:
     """Where in the flat ``integral`` the windows that pass every stage start."""
-    (height, stride), sums = integral.shape, integral.reshape(-1)
-    places, totals, count = (
-        np.empty(integral.size // step**2 + height + stride, np.uint64),
-        np.zeros(stride, np.float32),
-        0,
-    )
+    (height, stride), sums, count = integral.shape, integral.reshape(-1), 0
+    places, lefts = np.empty(integral.size // step**2 + height + stride, np.int64), np.empty(stride, np.uint64)
+    totals, patterns = np.zeros(stride, np.float32), np.empty(max(stride - 1 - side, 0), np.uint8)
     for top in range(0, height - 1 - side, step):
-        first, test = count, 0
-        for left in range(0, stride - 1 - side, step):
-            places[count] = top * stride + left
-            count += 1
+        alive, test = 0, 0
+        for left in range(0, len(patterns), step):
+            lefts[alive] = left
+            alive += 1
         for stage, end in enumerate(cascade.ends):
-            row = places[first:count]
+            row, alive = lefts[:alive], 0
             while test < end:
                 x, y, across, down = blocks[test, 0], blocks[test, 1], blocks[test, 2], blocks[test, 3]
+                corner = np.uint64((top + y) * stride + x)
                 _vote(
                     sums,
-                    np.uint64(y * stride + x),
+                    corner,
                     np.uint64(across),
                     np.uint64(down * stride),
                     cascade.votes[test],
                     row,
                     totals,
+                    patterns,
                 )
                 test += 1
-            count = first
             for k in range(len(row)):
-                places[np.uint64(count)] = row[k]
-                count += totals[k] >= cascade.thresholds[stage]
+                lefts[np.uint64(alive)] = row[k]
+                alive += totals[k] >= cascade.thresholds[stage]
                 totals[k] = 0
-            if count == first:
+            if alive == 0:
                 break
+        for k in range(alive):
+            places[count] = top * stride + np.int64(lefts[k])
+            count += 1
     return places[:count]
 
 
