@@ -78,10 +78,12 @@ def _step(
     unit: float,
     work: np.ndarray,
     squares: np.ndarray,
+    backwards: bool,
 ) -> None:
     """``kept * V`` is the sparse iterate, and the rest of ``V`` the scaled multiplier. Adds up ``V``'s ``squares``."""
-    n, L = len(kept), views.rows.shape[1]
-    for view in range(len(views.sizes)):
+    n, (K, L) = len(kept), views.rows.shape
+    for k in range(K):
+        view = K - 1 - k if backwards else k  # to and fro, so that a step starts on views that are still in the cache
         for i in range(n):
             work[0, i] = ((2 * kept[i] - 1) * V[view, i] + base[view, i]) * (1 / unit)
         set_row(work, 1, splat(np.float32(1)), work, 0, n)
@@ -127,8 +129,8 @@ def solve(
         for view in range(K):
             for i in range(n):
                 U[view, i] = U[view, i] * (1 / rho) - X[view, i]
-        for _ in range(iterations):
-            _step(Q, views, V, X, U, kept, unit, work, squares)
+        for iteration in range(iterations):
+            _step(Q, views, V, X, U, kept, unit, work, squares, iteration % 2 == 0)
             _norms(squares, bounds, norms)
             penalty = 0.0
             for group in range(len(norms)):
