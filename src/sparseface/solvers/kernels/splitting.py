@@ -37,10 +37,11 @@ def _whitened(atoms: Dictionary, views: Views, rho: float) -> np.ndarray:
 @inner
 def _norms(squares: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
     for group in range(len(out)):
-        squared = 0.0
-        for i in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
-            squared += squares[i]
-        out[group] = np.sqrt(squared)
+        out[group] = squares[np.uint64(bounds[group])]
+        for i in range(np.uint64(bounds[group] + 1), np.uint64(bounds[group + 1])):
+            out[group] += squares[i]
+    for group in range(len(out)):
+        out[group] = np.sqrt(out[group])
 
 
 @allocating
