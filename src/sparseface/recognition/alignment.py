@@ -19,7 +19,7 @@ def _peak(scores: np.ndarray) -> np.ndarray:
     at = [int(k) for k in np.unravel_index(scores.argmax(), scores.shape)]
     exact = np.array(at, float)
     for axis, k in enumerate(at):
-        line = np.moveaxis(scores, axis, -1)[tuple(at[:axis] + at[axis + 1 :])][max(k - 1, 0) : k + 2].tolist()
+        line = scores[tuple(np.s_[:] if a == axis else i for a, i in enumerate(at))][max(k - 1, 0) : k + 2].tolist()
         if len(line) == 3:
             exact[axis] += 0.5 * (line[2] - line[0]) / (2 * line[1] - line[0] - line[2] + 1e-12)
     return exact
