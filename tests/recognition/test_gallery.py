@@ -71,11 +71,19 @@ def test_a_large_gallery_is_judged_on_a_sample_that_holds_the_newcomers(path, re
     assert expectation.expect(Gallery(path), [], Workers(1))[::3] == (4, 4)
     loaded, photos = [], Gallery.photos
     monkeypatch.setattr(Gallery, "photos", lambda *arguments: loaded.extend(photos(*arguments)) or loaded)
-    monkeypatch.setattr(expectation, "ENOUGH", 5)
+    monkeypatch.setattr(expectation, "ENOUGH", 6)
+    monkeypatch.setattr(expectation, "HELD_OUT", 1)
     for newcomer in rendered.people:
         loaded.clear()
-        assert expectation.expect(Gallery(path), [newcomer], Workers(1))[::3] == (2, 2)
-        assert len(loaded) == 4 and newcomer in {photo.name for photo in loaded}
+        assert expectation.expect(Gallery(path), [newcomer], Workers(1))[::3] == (1, 2)
+        assert len(loaded) == 5 and [photo.name for photo in loaded].count(newcomer) == 2
+
+
+@pytest.mark.parametrize(("newcomers", "expected"), [(["one"] * 20, (5, 5)), (list("abcdefghijklmnopqrst"), (4, 16))])
+def test_newcomers_do_not_crowd_the_others_out_of_the_sample(path, monkeypatch, newcomers, expected):
+    Recognizer.open(path).enroll(render(2, seed=9).images[:20], newcomers)
+    monkeypatch.setattr(expectation, "ENOUGH", 20)
+    assert expectation.expect(Gallery(path), newcomers, Workers(1))[::3] == expected
 
 
 def test_faces_are_private_lossless_and_enough_to_rebuild_the_cache(path, rendered, monkeypatch):

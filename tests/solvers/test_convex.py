@@ -121,6 +121,29 @@ def test_admm_is_not_tried_on_nearly_parallel_atoms(admm_gaps):
     assert group_lasso(A, y + 100, 1e-4 * lambda_max(A, y + 100, groups=7), 7).converged and not admm_gaps
 
 
+@pytest.mark.parametrize("fraction", [1e-5, 1e-6])
+def test_lasso_survives_nearly_dependent_atoms(fraction):
+    A = np.exp(-0.5 * ((np.linspace(0, 1, 50)[:, None] - np.linspace(0, 1, 64)) / 0.08) ** 2)
+    Y = np.column_stack([np.random.default_rng(seed).normal(size=50) for seed in range(20)])
+    lams, everything = fraction * lambda_max(A, Y), np.arange(50)[None]
+    found = lasso(A, Y, lams, tol=1e-4)
+    assert all(duality_gap(A, Y[:, k], lams[k], everything, found.codes[..., k]) < 1.1e-4 for k in range(20))
+
+
+def test_a_result_that_overflows_is_not_called_converged():
+    A, y, _ = problem(0)
+    with pytest.warns(ConvergenceWarning):
+        assert not lasso(A, 1e200 * y, 1e200, max_iter=99).converged
+
+
+@pytest.mark.parametrize("seed", [3, 4, 8, 13])
+def test_jobs_converges_with_more_atoms_in_play_than_measurements(seed):
+    rng = np.random.default_rng(seed)
+    A, y, samples = rng.normal(size=(100, 300)), rng.normal(size=100), rng.integers(0, 100, (1, 100))
+    lam = 1e-4 * lambda_max(A, y, samples)
+    assert duality_gap(A, y, lam, samples, jobs(A, y, lam, samples).codes) < 1.1e-6
+
+
 def test_jobs_from_gram_matrices_is_jobs():
     A, y, _ = problem(2, 90, 10)
     samples = np.arange(90).reshape(9, 10)

@@ -27,14 +27,18 @@ class Expectation(NamedTuple):
 def expect(gallery: Gallery, newcomers: Collection[str], workers: Workers) -> Expectation:
     """Hold out one photo each of some people who have more, and identify those among the rest.
 
-    People take part until there are ``ENOUGH`` photos: the ``newcomers`` first, and otherwise at random.
+    People take part until there are ``ENOUGH`` photos: those tested, the ``newcomers``, and others at random.
     """
     by_name, rng = defaultdict(list), np.random.default_rng(0)
-    for name, _, digest, _ in gallery.contents(check=False):
+    for name, _, digest, _ in (contents := gallery.contents(check=False)):
         by_name[name].append(digest)
+    if len(contents) > ENOUGH:  # a few people must not use them all up
+        most = max(ENOUGH // min(len(by_name), 2 * HELD_OUT), 2)
+        by_name.update({name: rng.permutation(own)[:most].tolist() for name, own in by_name.items()})
     names = sorted(rng.permutation(np.array(list(by_name), object)), key=lambda name: name not in newcomers)
-    names = names[: np.searchsorted(np.cumsum([len(by_name[name]) for name in names]), ENOUGH) + 1]
     tested = [name for name in names if len(by_name[name]) > 1][:HELD_OUT]
+    names = list(dict.fromkeys(tested + names))
+    names = names[: np.searchsorted(np.cumsum([len(by_name[name]) for name in names]), ENOUGH) + 1]
     if not tested:
         return Expectation(0, 0, 0, len(names))
     held = [by_name[name].pop(rng.integers(len(by_name[name]))) for name in tested]

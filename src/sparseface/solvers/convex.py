@@ -250,6 +250,7 @@ def _start_codes(start: Solution, shape: tuple[int, ...]) -> np.ndarray:
 
 def _report(coef: np.ndarray, codes: np.ndarray, evidence: ArrayLike, tol: float, single: bool) -> Solution:
     objective, gap, steps = np.array(evidence).T
+    gap = np.where(np.isfinite(objective), gap, np.inf)  # a maximum over gaps passes over NaN
     converged = gap <= tol
     if not converged.all():
         warnings.warn(

@@ -1,7 +1,8 @@
 """Scan an image with the frontal-face cascade of block LBP features (Liao et al. 2007) that scikit-image ships.
 
 scikit-image's own scan takes a second a photo. This one passes a whole row of windows through each test at once, which
-leaves no branch to mispredict, and a test holds it to the same answers.
+leaves no branch to mispredict. A test holds it to the same answers on small images; on large ones the library's
+float32 sums round, and these do not.
 """
 
 from functools import cache

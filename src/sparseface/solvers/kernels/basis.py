@@ -108,10 +108,11 @@ def correlate(b: Basis) -> None:
 
 
 @inner
-def refit(b: Basis, level: float) -> None:
-    """Make each column's product with the residual equal ``level``, which also undoes rounding errors."""
+def refit(b: Basis, level: float) -> float:
+    """Make each column's product with the residual equal ``level``. Returns by how much the worst one was off."""
     correlate(b)
-    length = b.split + b.counts[0]
+    length, worst = b.split + b.counts[0], 0.0
     for i in range(b.counts[0]):
-        b.vectors[SPARE, b.split + i] = b.work[i] - level
+        b.vectors[SPARE, b.split + i], worst = b.work[i] - level, max(worst, abs(b.work[i] - level))
     project(b.vectors, RESIDUAL, SPARE, b.rows, b.counts[1], b.split, length, length)
+    return worst

@@ -53,7 +53,7 @@ def _free(R: np.ndarray, H: np.ndarray, free: np.ndarray, size: int, new: int, w
     for i in range(size):
         work[i] = H[new, free[i]]
     solve_lower(R, size, work)
-    pivot = H[new, new]
+    pivot = H[new, new] * (1 + 1e-9)  # with more atoms than independent measurements, H is singular
     for i in range(size):
         pivot -= work[i] ** 2
     # Near copies of an atom make the rounded Hessian indefinite: the floor acts as a ridge on them alone.

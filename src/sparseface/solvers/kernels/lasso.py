@@ -59,9 +59,29 @@ def _pivot(b: Basis) -> float:
 
 
 @inner
-def _settle(b: Basis, lam: float) -> None:
-    """Make every active correlation equal ``lam``, dropping the atoms whose sign that would flip."""
-    basis.refit(b, lam)
+def _keep_if_independent(b: Basis) -> None:
+    pivot = _pivot(b)
+    if pivot > 0:
+        basis.extend(b, pivot)
+    else:
+        basis.remove(b, b.counts[0] - 1)
+
+
+@inner
+def _settle(b: Basis, lam: float, drift: float) -> None:
+    """Make every active correlation equal ``lam``, dropping the atoms whose sign that would flip.
+
+    One that was off by more than ``drift`` shows that nearly dependent atoms have spoiled the basis.
+    """
+    if basis.refit(b, lam) > drift:
+        size = b.counts[0]
+        basis.restart(b)
+        for i in range(size):
+            set_row(b.vectors, ENTERING, splat(1.0), b.columns, i, b.split)
+            basis.admit(b, b.members[i])
+            _keep_if_independent(b)
+        for _ in range(2):  # the first finds the coefficients, the second mends their rounding
+            basis.refit(b, lam)
     while True:
         worst, excess = -1, 0.0
         for i in range(b.counts[0]):
@@ -111,14 +131,9 @@ def _begin(
             pool.atoms[0] = atom
             _gather(A, views, view, pool, 1)
             _admit(b, pool, 0, np.sign(code[atom]))
-            pivot = _pivot(b)
-            if pivot > 0:
-                basis.extend(b, pivot)
-                b.vectors[RESIDUAL, b.split + b.counts[0] - 1] = -abs(code[atom])
-            else:
-                basis.remove(b, b.counts[0] - 1)
-            code[atom] = 0.0
-    _settle(b, lam)
+            b.vectors[RESIDUAL, b.split + b.counts[0] - 1], code[atom] = -abs(code[atom]), 0.0
+            _keep_if_independent(b)
+    _settle(b, lam, np.inf)
 
 
 @inner
@@ -136,7 +151,7 @@ def _drain(b: Basis, pool: Pool, count: int, lam: float, tol: float, most: int) 
             _raise(b, peak - lam)
             steps += 1
         if steps and (done or steps % 64 == 0):  # rounding errors pile up
-            _settle(b, lam)
+            _settle(b, lam, 1e-6 * lam)
         if done:
             return steps, peak
 
