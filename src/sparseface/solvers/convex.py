@@ -22,7 +22,7 @@ from sparseface.solvers.kernels import lasso as lasso_kernel
 from sparseface.solvers.kernels import newton, ridge, splitting
 from sparseface.solvers.kernels.lanes import WIDTH
 from sparseface.solvers.kernels.screening import squared_correlations
-from sparseface.solvers.problem import Solution, check_penalty, check_system, check_views
+from sparseface.solvers.problem import Solution, check_atoms, check_penalty, check_system, check_views
 
 
 def lasso(
@@ -141,8 +141,8 @@ def lambda_max(
     A: ArrayLike, y: ArrayLike, samples: ArrayLike | None = None, *, joint: bool = True, groups: ArrayLike = 1
 ) -> np.ndarray:
     """The least lambda that gives zero, for each signal. Pass ``joint=False`` for Bagging and Bolasso."""
-    atoms, signals = check_system(A, y, lambda *_: False)
-    views = check_views(samples, signals.shape[1])
+    A, signals = check_system(A, y)
+    atoms, views = check_atoms(A, screened=False), check_views(samples, len(A))
     labels = group_labels(groups, atoms.exact.shape[1])
     if samples is None:  # one matrix product serves the whole batch
         squares = np.square(signals @ atoms.exact)
@@ -172,11 +172,11 @@ def _apart(
     max_iter: int,
     start: Solution | None,
 ) -> Solution:
-    atoms, signals = check_system(A, y, lambda m, n, q: samples is not None or m <= 2 * n or 20 * q <= n)
-    if len(atoms.rough) == 0:
-        atoms, signals = check_system(*_shortened(atoms.exact, signals))
-    views, penalties = check_views(samples, signals.shape[1]), check_penalty(lam, len(signals))
-    codes = np.zeros((len(signals), len(views.rows), atoms.exact.shape[1]))
+    A, signals = check_system(A, y)
+    if samples is None and len(A) > 2 * A.shape[1] and 20 * len(signals) > A.shape[1]:
+        A, signals = check_system(*_shortened(check_atoms(A, screened=False).exact, signals))
+    atoms, views, penalties = check_atoms(A), check_views(samples, len(A)), check_penalty(lam, len(signals))
+    codes = np.zeros((len(signals), len(views.rows), A.shape[1]))
     if start is not None:
         codes[:] = _start_codes(start, codes.shape)
     evidence = lasso_kernel.solve(atoms, views, signals, penalties, float(tol), int(max_iter), codes)
@@ -205,16 +205,16 @@ def _together(
     max_iter: int,
     start: Solution | None,
 ) -> Solution:
-    atoms, signals = check_system(A, y, lambda m, n, q: n > jobs_kernel.FEW)
-    views, penalties = check_views(samples, signals.shape[1]), check_penalty(lam, len(signals))
-    q, K, n = len(signals), len(views.rows), atoms.exact.shape[1]
+    A, signals = check_system(A, y)
+    views, penalties = check_views(samples, len(A)), check_penalty(lam, len(signals))
+    q, K, n = len(signals), len(views.rows), A.shape[1]
     order, bounds = np.arange(n), np.arange(n + 1)
     if groups is not None:
         labels = group_labels(groups, n)
         order, bounds = np.argsort(labels, kind="stable"), np.r_[0, np.bincount(labels).cumsum()]
         if (np.diff(labels) < 0).any():
-            atoms, _ = check_system(atoms.exact[:, order], y)
-    etas = np.zeros((q, len(bounds) - 1))
+            A = A[:, order]
+    atoms, etas = check_atoms(A, screened=n > jobs_kernel.FEW), np.zeros((q, len(bounds) - 1))
     if start is not None:
         squares = np.square(_start_codes(start, (q, K, n))).sum(axis=1)
         etas[:] = np.sqrt(np.add.reduceat(squares[:, order], bounds[:-1], axis=1))

@@ -12,7 +12,7 @@ from sparseface.solvers.kernels import pursuit, supports
 from sparseface.solvers.kernels.basis import make_basis
 from sparseface.solvers.kernels.lanes import empty, zeros
 from sparseface.solvers.kernels.screening import Dictionary
-from sparseface.solvers.problem import check_system
+from sparseface.solvers.problem import check_atoms, check_system
 from sparseface.solvers.structures import Structure, plain
 
 
@@ -61,8 +61,8 @@ def struct_omp(
         best by an information criterion wins.
     backward : overshoot, drop what no longer pays for itself, and repeat. False gives the paper's method.
     """
-    atoms, signals = check_system(A, y)
-    m, n = atoms.exact.shape
+    A, signals = check_system(A, y)
+    atoms, (m, n) = check_atoms(A), A.shape
     structure = _plain(n) if structure is None else structure
     if not isinstance(structure, Structure) or len(structure.costs) != n:
         raise SparsefaceError(f"structure must be one over the {n} columns of A, such as line({n})")

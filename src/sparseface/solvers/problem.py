@@ -1,6 +1,5 @@
 """The boundary of the solvers: arguments checked and fixed in type, and results with their evidence."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,21 +39,24 @@ def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
     return view
 
 
-def check_system(
-    A: ArrayLike, y: ArrayLike, screened: Callable[..., bool] = lambda m, n, q: True
-) -> tuple[Dictionary, np.ndarray]:
-    """The dictionary, and the signals as rows. ``screened`` says from the sizes whether a rough copy is needed."""
+def check_system(A: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """``A``, and the signals as rows. ``check_atoms`` looks at the values in ``A``."""
     A, y = _real(A, "A"), _real(y, "y")
     if A.ndim != 2 or A.size == 0:
         raise SparsefaceError(f"A must be a non-empty (m, n) matrix, not of shape {A.shape}")
     if y.ndim not in (1, 2) or len(y) != len(A) or y.size == 0:
         raise SparsefaceError(f"y must have shape ({len(A)},) or ({len(A)}, q) to match A, not {y.shape}")
-    atoms = make_dictionary(_frozen(A, np.float64), screened(*A.shape, y.size // len(A)))
-    if not np.isfinite(atoms.scale):
-        raise SparsefaceError("A contains NaN or infinity")
     if not np.isfinite(y).all():
         raise SparsefaceError("y contains NaN or infinity")
-    return atoms, _frozen(y.reshape(len(A), -1).T, np.float64)
+    return _frozen(A, np.float64), _frozen(y.reshape(len(A), -1).T, np.float64)
+
+
+def check_atoms(A: np.ndarray, screened: bool = True) -> Dictionary:
+    """One pass over ``A`` checks it, and makes the float32 copy by which atoms are ``screened``."""
+    atoms = make_dictionary(_frozen(A, np.float64), screened)
+    if not np.isfinite(atoms.scale):
+        raise SparsefaceError("A contains NaN or infinity")
+    return atoms
 
 
 def check_views(samples: ArrayLike | None, m: int) -> Views:
