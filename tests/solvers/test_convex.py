@@ -111,7 +111,7 @@ def test_admm_gives_the_weight_of_exact_copies_to_one(admm_gaps):
 
 
 def test_admm_is_not_tried_where_a_few_atoms_explain_the_signal(admm_gaps):
-    A, y, _ = problem(11, 100, 200, noise=0.01, k=5)
+    A, y, _ = problem(0, 100, 200, noise=0.01, k=10)
     samples = bootstrap(100, 100, 80)
     assert jobs(A, y, 0.005 * lambda_max(A, y, samples), samples).converged and not admm_gaps
 
