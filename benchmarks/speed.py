@@ -36,7 +36,7 @@ def cells(row):
         row["name"],
         f"{1000 * row['ours']:.3g}",
         peers,
-        f"{row['ratio']:.1f}x",
+        f"{row['ratio']:.3g}x",
         f"{row['target']}x",
         met(row["ratio"] >= row["target"]),
     ]

@@ -155,8 +155,8 @@ def budgets():
             rows.append((f"two threads over one in Python, {label}", alone / both, "x", 1.7))
         one, two = (command("identify", small, *[clean] * 10, "--jobs", 1, copies=copies)[0] for copies in (1, 2))
         rows.append(("this machine's ceiling: two separate one-core runs at once", 2 * one / two, "x", None))
-        few, many = (command("identify", small, *[clean] * copies) for copies in (2, 220))
-        alone = command("identify", small, *[clean] * 220, "--jobs", 1)[0]
+        few, many = (command("identify", small, *[clean] * copies, repeats=2) for copies in (2, 220))
+        alone = command("identify", small, *[clean] * 220, "--jobs", 1, repeats=2)[0]
         rows.append(("two cores over one, 100,100 aligned probes", alone / many[0], "x", 1.7))
         rows.append(("memory for 100,100 probes over that for 910", many[1] / few[1], "x", None))
     return rows, growth

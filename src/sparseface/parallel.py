@@ -82,7 +82,7 @@ class Workers:
                         break  # quick tasks spend their time queueing for the GIL
             if more := next(windows, None):
                 # Sending a task costs half a millisecond, so quick ones travel together.
-                parcels = batched(chain(more, chain.from_iterable(windows)), 4 if seconds < 0.5 else 1)
+                parcels = batched(chain(more, chain.from_iterable(windows)), min(round(5 / seconds), 8))
                 yield from _on_forks(function, parcels, shared, count)
 
     def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
