@@ -23,6 +23,8 @@ from sparseface.vision.detection import find_faces
 from sparseface.vision.images import grey, resize
 
 SEED = 7
+# Taken now, because starting a LocalCluster adds a setting that slows malloc.
+_ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
 _MEASURE = """import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -32,7 +34,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 def command(*words, repeats=1, copies=1, **variables):
     """Seconds and peak bytes of a command, with the threads that a user would have."""
-    environment = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")} | variables
+    environment = _ENVIRONMENT | variables
     line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "sparseface", *map(str, words)]
     with ThreadPoolExecutor(copies) as pool:
         runs = pool.map(
@@ -47,7 +49,7 @@ def race():
     peers = {peer: ask_recogniser(peer, trials) for peer in ("dlib", "LBPH")}
     for k, ((gallery, probes), (name, target)) in enumerate(zip(trials, names.values(), strict=True)):
         recognizer = Recognizer(jobs=1).enroll(gallery.images, gallery.names, cropped=True)
-        Recognizer().use(recognizer.photos[::19]).identify(probes.images[:16])  # loads the kernels
+        Recognizer().use(recognizer.photos[::19]).identify(trials[-1][1].images[:32])  # loads the kernels
         start = time.perf_counter()  # one pass, as the peers get, so that work done on first use counts
         recognizer.identify(probes.images)
         seconds = (time.perf_counter() - start) / len(probes)
