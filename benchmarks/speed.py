@@ -135,9 +135,10 @@ def main():
         grid[0, 0].set_ylabel("seconds")
         grid[1, 0].set_ylabel("megabytes")
     page.text("## Kernels", "On one core. The int8 kernel is held against float32.")
+    (_, double), (_, single) = rates[:2]
     page.table(
         ["Kernel", "Billions of multiply-adds a second", "Of NumPy's rate"],
-        [[name, f"{rate:.0f}", f"{rate / rates['float64' not in name][1]:.0%}"] for name, rate in rates],
+        [[name, f"{rate:.0f}", f"{rate / (double if 'float64' in name else single):.0%}"] for name, rate in rates],
     )
     print(page.save({"ratios": rows, "estimators": estimators, "budgets": budgets, "growth": growth, "kernels": rates}))
 

@@ -19,6 +19,7 @@ from skimage.data import astronaut
 
 from sparseface import Recognizer
 from sparseface.experiments import protocols, scenarios
+from sparseface.recognition.recognizer import BATCH
 from sparseface.vision.detection import find_faces
 from sparseface.vision.images import grey, resize
 
@@ -184,6 +185,6 @@ def kernel_rates():
     yield "Scoring all atoms, float32, a vector at a time", 50 * 2220 * 30 / timed(score)[0] / 1e9
     maps = rng.integers(-99, 99, (719, 96, 80, 4), dtype=np.int8)
     yield (
-        "Skin against 719 faces, int8, 16 probes at a time",
-        16 * maps.size / timed(partial(matching.fine_correlations, maps, np.arange(719), maps[:16]))[0] / 1e9,
+        f"Skin against 719 faces, int8, {BATCH} probes at a time",
+        BATCH * maps.size / timed(partial(matching.fine_correlations, maps, np.arange(719), maps[:BATCH]))[0] / 1e9,
     )

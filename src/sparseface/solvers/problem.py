@@ -40,7 +40,7 @@ def _frozen(array: np.ndarray, dtype: type) -> np.ndarray:
 
 
 def check_system(A: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """``A``, and the signals as rows. ``check_atoms`` looks at the values in ``A``."""
+    """``A``, and the signals as rows. ``check_atoms`` converts ``A`` and looks at its values."""
     A, y = _real(A, "A"), _real(y, "y")
     if A.ndim != 2 or A.size == 0:
         raise SparsefaceError(f"A must be a non-empty (m, n) matrix, not of shape {A.shape}")
@@ -48,7 +48,7 @@ def check_system(A: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         raise SparsefaceError(f"y must have shape ({len(A)},) or ({len(A)}, q) to match A, not {y.shape}")
     if not np.isfinite(y).all():
         raise SparsefaceError("y contains NaN or infinity")
-    return _frozen(A, np.float64), _frozen(y.reshape(len(A), -1).T, np.float64)
+    return A, _frozen(y.reshape(len(A), -1).T, np.float64)
 
 
 def check_atoms(A: np.ndarray, screened: bool = True) -> Dictionary:

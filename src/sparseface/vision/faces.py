@@ -73,8 +73,7 @@ class Framer:
         x, y, width, height = face.box
         shape = round(pixels.shape[0] * FRAME[0] / height), round(pixels.shape[1] * FRAME[1] / width)
         self._scaled = cv2.resize(pixels, shape[::-1], interpolation=cv2.INTER_CUBIC)
-        right, down = round(x * FRAME[1] / width), round(y * FRAME[0] / height)
-        self._corner = np.array([[1.0, 0, right], [0, 1, down], [0, 0, 1]])
+        self._corner = pose(right=round(x * FRAME[1] / width), down=round(y * FRAME[0] / height))
 
     def __call__(self, at: np.ndarray = UPRIGHT) -> np.ndarray:
         if at is UPRIGHT and self._scaled.shape == FRAME:
