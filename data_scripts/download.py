@@ -12,5 +12,5 @@ arguments = parser.parse_args()
 try:
     for name in arguments.names:
         print(download(name, arguments.folder))
-except SparsefaceError as error:
+except (SparsefaceError, OSError) as error:
     parser.exit(2, f"error: {error}\n")

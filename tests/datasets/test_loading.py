@@ -55,7 +55,7 @@ def test_a_zipped_folder_of_people_equals_the_folder(rendered, write_people, tmp
         zipped.select(condition=1)
 
 
-def test_download_checks_the_hash(tmp_path, monkeypatch):
+def test_download_checks_the_hash_and_replaces_nothing(tmp_path, monkeypatch):
     (tmp_path / "faces.zip").write_bytes(b"faces")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
@@ -65,9 +65,15 @@ def test_download_checks_the_hash(tmp_path, monkeypatch):
             download, "SOURCES", {"good": (url, hashlib.sha256(b"faces").hexdigest()), "bad": (url, "0" * 64)}
         )
         assert download.download("good", tmp_path / "one").read_bytes() == b"faces"
+        (own := tmp_path / "mine/faces.zip").parent.mkdir()
+        own.write_bytes(b"my own")
+        with pytest.raises(SparsefaceError, match="Move it"):
+            download.download("good", own.parent)
+        assert own.read_bytes() == b"my own"
         with pytest.raises(SparsefaceError, match="SHA256"):
             download.download("bad", tmp_path / "two")
         server.shutdown()
+    assert download.download("good", tmp_path / "one").read_bytes() == b"faces"
     assert not list((tmp_path / "two").iterdir())
 
 

@@ -20,9 +20,13 @@ SOURCES = {
 
 
 def download(name: str, folder: str | os.PathLike) -> Path:
-    """Download a zip of ``SOURCES`` into ``folder``, unless it is there, and check its SHA-256."""
+    """Download a zip of ``SOURCES`` into ``folder``, unless it is there, and check its SHA-256. No file is replaced."""
     url, digest = SOURCES[name]
+    path = Path(folder, url.rsplit("/", 1)[1]).expanduser()
+    # pooch would take another file of that name for a stale copy, and replace it.
+    if os.path.lexists(path) and not (path.is_file() and pooch.file_hash(str(path)) == digest):
+        raise SparsefaceError(f"{path} exists and is not the published {name} zip. Move it, or give another folder")
     try:
-        return Path(pooch.retrieve(url, f"sha256:{digest}", url.rsplit("/", 1)[1], folder))
+        return Path(pooch.retrieve(url, f"sha256:{digest}", path.name, path.parent))
     except (OSError, ValueError) as error:
         raise SparsefaceError(f"could not download {name} from {url}: {error}") from error
