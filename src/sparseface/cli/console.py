@@ -1,5 +1,6 @@
 """Diagnostics, progress and start-up. All of it goes to stderr, so that stdout holds results alone."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Iterable
@@ -40,26 +41,32 @@ def progress(items: Iterable, label: str, total: int | None) -> Iterable:
 
 
 def start(jobs: int = -1, scheduler: str | None = None) -> "Workers":
-    """Prepare for real work, and return where it will run."""
+    """Prepare for real work, and return where it will run. A command owns its process, so it may set these."""
     import cv2
     from numba.core import event
+    from PIL import Image
 
     from sparseface.parallel import Workers
+    from sparseface.vision.formats import MAX_PIXELS
 
     class Announcer(event.Listener):
         announced = False
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, compilation: Any) -> None:
             if not self.announced:
                 self.announced = True
-                note(
-                    "Compiling kernels for this machine. It takes up to half a minute, and they are kept for next time."
-                )
+                kept = compilation.data["dispatcher"].stats.cache_path
+                later = "they are kept for next time" if kept else "a writable NUMBA_CACHE_DIR would keep them"
+                note(f"Compiling kernels for this machine. It takes up to half a minute, and {later}.")
 
         def on_end(self, _: Any) -> None:
             """Nothing to add."""
 
     event.register("numba:compile", Announcer())
     cv2.setNumThreads(1)  # our own threads already fill the cores
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit refuses 200-megapixel phone photos
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about damaged metadata, in a file that they do not name
+    if scheduler:
+        logging.disable(logging.CRITICAL)  # Dask logs tracebacks of the failures that we report in a line
     warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
     return Workers(jobs, scheduler, progress)

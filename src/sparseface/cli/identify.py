@@ -5,7 +5,6 @@ import json
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import replace
 from enum import StrEnum
 from itertools import chain, groupby
 from pathlib import Path
@@ -58,18 +57,19 @@ def identify(
     from sparseface.recognition.recognizer import Recognizer
     from sparseface.reporting import annotation
     from sparseface.vision.files import find_files
+    from sparseface.vision.formats import packed_images
 
     recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views)
-    recognizer.workers = replace(workers, may_fork=sys.platform == "linux")
+    recognizer.workers = workers
     found = chain.from_iterable([find_files(path) for path in paths])
     under_way: deque[tuple[int, File]] = deque()
     seen: Counter[str] = Counter()
 
     def files() -> Iterator["File"]:
         own = (file for file in found if not (annotate and file.within and file.name.endswith(annotation.SUFFIX)))
-        for index, file in enumerate(own):
+        for index, file in enumerate(packed_images(own) if scheduler else own):  # workers need not share our disk
             under_way.append((index, file))
-            yield file.loaded() if scheduler else file  # workers need not share our disk
+            yield file
 
     stream = recognizer.stream(files(), top=top, cropped=cropped, box=options.parse_box(box))
 
