@@ -1,20 +1,24 @@
 """Run work on several cores or on a Dask cluster, and stream the results in order."""
 
-import multiprocessing
 import os
-import signal
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cache, partial
 from typing import Any
 
 from sparseface.errors import SparsefaceError
 
 Progress = Callable[[Iterable, str, int | None], Iterable]
+
+TASKS_PER_THREAD = 2  # one at work and one waiting, so that no thread idles while a result is used
+TASKS_PER_CLUSTER_THREAD = 4  # more, to hide the network's delay
+PATIENCE = 10  # seconds to wait for a scheduler to answer, or for it to have a worker
+
+_this_thread = threading.local()
 
 
 def batched(items: Iterable, size: int, is_heavy: Callable[[Any], bool] = lambda _: False) -> Iterator[list]:
@@ -36,104 +40,106 @@ class Workers:
     jobs: int = -1
     scheduler: str | None = None
     progress: Progress | None = None
-    may_fork: bool = False
-    """Let a long run go on in forked processes, which do not queue for the GIL. Only for a program's owner to set."""
 
     def map(self, function: Callable, tasks: Iterable, shared: Any = None, label: str = "") -> Iterator:
-        """``function(shared, task)`` for each task. Only a few are under way at once, so memory stays flat."""
+        """``function(shared, task)`` for each task, in order. Only a few are under way at once, so memory stays flat.
+
+        ``tasks`` is read in the caller's thread. Local threads serve every call in the process, so a task may call
+        ``map``, but must not wait for a lock that another caller of ``map`` holds.
+        """
         if self.jobs == 0:
             raise SparsefaceError("jobs must be a number of cores, or -1 for all")
-        run = self._on_cluster if self.scheduler else self._on_cores
-        results = run(function, tasks, shared)
-        total = len(tasks) if isinstance(tasks, list | range) else None
+        if self.scheduler:
+            results = _on_cluster(function, tasks, shared, self.scheduler)
+        else:
+            results = _on_threads(partial(function, shared), tasks, self.jobs)
+        total = len(tasks) if isinstance(tasks, Sized) else None
         return iter(self.progress(results, label, total)) if self.progress and label else results
 
-    def _on_cores(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
-        """Threads share the gallery, and the kernels release the GIL."""
-        tasks = iter(tasks)
-        first = list(islice(tasks, 2))
-        if len(first) < 2:  # a pool costs 13 ms, and one face 1 ms
-            yield from (function(shared, task) for task in first)
-            return
-        from joblib import Parallel, delayed, effective_n_jobs
-        from threadpoolctl import threadpool_limits
 
-        count = effective_n_jobs(self.jobs)
-        # joblib alone would run ahead of a slow reader. Where forks may take over, the first window is only a trial.
-        windows = batched(chain(first, tasks), (16 if self.may_fork else 32) * count)
-        abandoned = threading.Event()
+def _in_order(submit: Callable, tasks: Iterable, limit: int, result: Callable = Future.result) -> Iterator:
+    """Keep at most ``limit`` tasks under way. Finished ones go first, as a live source may be slow to give more."""
+    futures: deque = deque()
+    try:
+        for task in tasks:
+            futures.append(submit(task))
+            while futures and (len(futures) == limit or futures[0].done()):
+                yield result(futures.popleft())
+        while futures:
+            yield result(futures.popleft())
+    finally:
+        for future in futures:  # those at work are not waited for, so that Ctrl-C is prompt
+            with suppress(Exception):  # a lost cluster cannot be told
+                future.cancel()
 
-        def run(task: Any) -> Any:
-            return None if abandoned.is_set() else function(shared, task)
 
-        with threadpool_limits(1):
-            with Parallel(count, backend="threading", return_as="generator") as pool:
-                for window in windows:
-                    start, results = time.monotonic(), pool(map(delayed(run), window))
-                    try:
-                        for result in results:  # noqa: UP028 (yield from would close it with threads at work)
-                            yield result
-                    except GeneratorExit:
-                        abandoned.set()
-                        deque(results, maxlen=0)
-                        raise
-                    seconds = time.monotonic() - start
-                    if self.may_fork and count > 1 and seconds < 3:
-                        break  # quick tasks spend their time queueing for the GIL
-            if more := next(windows, None):
-                # Sending a task costs half a millisecond, so quick ones travel together.
-                parcels = batched(chain(more, chain.from_iterable(windows)), min(round(5 / seconds), 8))
-                yield from _on_forks(function, parcels, shared, count)
+def _on_threads(function: Callable, tasks: Iterable, jobs: int) -> Iterator:
+    """Threads share the gallery, and the kernels and networks release the GIL."""
+    from cv2 import getNumberOfCPUs  # unlike os.cpu_count, it heeds a container's quota
 
-    def _on_cluster(self, function: Callable, tasks: Iterable, shared: Any) -> Iterator:
+    count = jobs if jobs > 0 else max(getNumberOfCPUs() + 1 + jobs, 1)
+    # A task that waited for tasks queued behind it could wait for ever.
+    if count == 1 or getattr(_this_thread, "is_worker", False):
+        yield from map(function, tasks)
+        return
+
+    def submit(task: Any) -> Future:
         try:
-            from distributed import Client
-        except ImportError as error:
-            raise SparsefaceError("a scheduler needs the cluster extra: pip install distributed") from error
+            return _pool(count, os.getpid()).submit(function, task)
+        except RuntimeError:  # Python stops every pool when the main thread ends, though other threads may go on
+            future: Future = Future()
+            future.set_result(function(task))
+            return future
+
+    yield from _in_order(submit, tasks, TASKS_PER_THREAD * count)
+
+
+@cache
+def _pool(count: int, _process: int) -> ThreadPoolExecutor:
+    """Kept between calls, since each thread loads its own networks. A forked process inherits no threads."""
+    return ThreadPoolExecutor(count, "sparseface", partial(setattr, _this_thread, "is_worker", True))
+
+
+def _on_cluster(function: Callable, tasks: Iterable, shared: Any, address: str) -> Iterator:
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+    except ImportError as error:
+        raise SparsefaceError("a scheduler needs the cluster extra: pip install distributed") from error
+    try:
+        client = Client(address, timeout=PATIENCE, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SparsefaceError(f"no Dask scheduler answers at {address}: {error}") from error
+
+    def result(future: Any) -> Any:
+        seconds = 1
+        while True:
+            try:
+                return future.result(seconds)  # even a finished task's result is lost if its worker dies
+            except TimeoutError:
+                if future.status == "error":
+                    return future.result()
+            seconds *= 2  # a timeout restarts the transfer, which may need longer
+            try:
+                client.wait_for_workers(1, timeout=PATIENCE)
+            except TimeoutError as error:
+                raise SparsefaceError(f"the Dask scheduler at {address} has no worker") from error
+
+    def submit(task: Any) -> Any:
+        return client.submit(_call, function, held, _Opaque(task), pure=False)
+
+    with client:
         try:
-            client = Client(self.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise SparsefaceError(f"no Dask scheduler answers at {self.scheduler}: {error}") from error
-        with client:
             # As a task, unlike scattered data, it stays known to the scheduler and survives any worker.
             held = client.submit(_unwrap, _Opaque(shared), pure=False)
-            futures = (client.submit(_call, function, held, _Opaque(task), pure=False) for task in tasks)
-            yield from _in_order(futures, max(sum(client.nthreads().values()), 2))
-
-
-def _in_order(futures: Iterator, workers: int) -> Iterator:
-    window = deque(islice(futures, 4 * workers))
-    while window:
-        window.extend(islice(futures, 1))
-        yield window.popleft().result()
-
-
-_inherited: list = []
-
-
-def _on_forks(function: Callable, parcels: Iterable[list], shared: Any, count: int) -> Iterator:
-    """The children inherit ``shared`` and the loaded kernels. joblib's forked pool would hang if one died."""
-    _inherited[:] = [shared]
-    with ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _die_with_parent) as pool:
-        try:
-            futures = (pool.submit(_with_inherited, function, tasks) for tasks in parcels)
-            yield from chain.from_iterable(_in_order(futures, count))
-        except BrokenExecutor as error:
-            raise SparsefaceError("a worker process was killed, perhaps for lack of memory; try --jobs 1") from error
-
-
-def _die_with_parent() -> None:
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _with_inherited(function: Callable, tasks: list) -> list:
-    return [function(_inherited[0], task) for task in tasks]
+            threads = max(sum(client.nthreads().values()), 2)
+            yield from _in_order(submit, tasks, TASKS_PER_CLUSTER_THREAD * threads, result)
+        except KilledWorker as error:
+            raise SparsefaceError(f"the workers of {address} keep dying, perhaps for lack of memory") from error
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
+            raise SparsefaceError(f"lost the Dask scheduler at {address}") from error
 
 
 class _Opaque:

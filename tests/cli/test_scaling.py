@@ -4,15 +4,15 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from itertools import count, islice
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from sparseface import Recognizer
-from sparseface.parallel import Workers, batched
+from sparseface import Recognizer, SparsefaceError, parallel
+from sparseface.parallel import batched
+from sparseface.recognition.recognizer import BATCH
 from sparseface.vision.files import find_files
 from sparseface.vision.images import is_large
 
@@ -44,7 +44,7 @@ def cluster(tmp_path):
 
         with Client(scheduler_file=str(file), timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        yield json.loads(file.read_text())["address"], processes[1:]
+        yield json.loads(file.read_text())["address"], processes
     finally:
         for process in processes:
             process.kill()
@@ -56,12 +56,12 @@ def test_more_cores_change_nothing(job, run):
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, run, tmp_path):
-    address, workers = cluster
+    address, (_, worker, _) = cluster
     with subprocess.Popen(
         [*MODULE, "sparseface", *job[0], "--scheduler", address], stdout=subprocess.PIPE, text=True
     ) as process:
         start = [process.stdout.readline() for _ in range(100)]
-        workers[0].kill()
+        worker.kill()
         assert "".join(start) + process.stdout.read() == job[1]
     for words, file in (
         (["reproduce", "weak", "--quick"], "weak.json"),
@@ -72,26 +72,59 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, ru
         assert (tmp_path / "here" / file).read_text() == (tmp_path / "there" / file).read_text()
 
 
-@pytest.mark.parametrize("lines", [10, 700])  # on threads, and once processes have taken over
-def test_ctrl_c_stops_without_a_traceback(job, lines):
+def test_only_images_reach_a_cluster(job, cluster, run, tmp_path):
+    from distributed import Client, SchedulerPlugin
+
+    class Recorder(SchedulerPlugin):
+        def transition(self, key, *_, **__):
+            self.scheduler.recorded += cloudpickle.dumps(self.scheduler.tasks[key].run_spec)
+
+        def start(self, scheduler):
+            self.scheduler, scheduler.recorded = scheduler, b""
+
+    cloudpickle = pytest.importorskip("cloudpickle")
+    folder = shutil.copytree(next(job[0][1].with_name("people").iterdir()), tmp_path / "probes")
+    for name in "notes.txt", "false.jpg":
+        (folder / name).write_text("private words")
+    shutil.copy(job[0][1], folder / "family.gallery")
+    words = "identify", job[0][1], folder, "--format", "json"
+    with Client(cluster[0]) as client:
+        client.register_plugin(Recorder())
+        assert run(*words, "--scheduler", cluster[0], status=1).stdout == run(*words, status=1).stdout
+        sent = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.recorded)
+    assert next(folder.glob("*.png")).read_bytes() in sent
+    assert not any(secret in sent for secret in (b"private words", b"notes.txt", b"SQLite format"))
+
+
+def test_a_cluster_without_workers_says_so(cluster, monkeypatch):
+    address, (_, *workers) = cluster
+    monkeypatch.setattr(parallel, "PATIENCE", 2)
+    results = parallel.Workers(scheduler=address).map(pow, count(), 1)
+    assert next(results) == 1
+    for worker in workers:
+        worker.kill()
+    for stranded in results, parallel.Workers(scheduler=address).map(pow, [1], 1):
+        with pytest.raises(SparsefaceError, match="has no worker"):
+            list(stranded)
+
+
+def test_a_scheduler_that_dies_ends_the_run_with_a_message(job, cluster):
+    address, (scheduler, *_) = cluster
+    words = [*MODULE, "sparseface", *job[0], *job[0][2:3] * 200, "--scheduler", address]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline()
+        scheduler.kill()
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 2 and errors == f"error: lost the Dask scheduler at {address}\n"
+
+
+def test_ctrl_c_stops_without_a_traceback(job):
     words = [*MODULE, "sparseface", *job[0], *job[0][2:3] * 2000, "--jobs", "2"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
-        assert all(process.stdout.readline() for _ in range(lines))
+        assert all(process.stdout.readline() for _ in range(10))
         os.killpg(process.pid, signal.SIGINT)
         rest, errors = process.communicate(timeout=120)
     assert process.returncode == 130 and b"Traceback" not in errors and rest.count(b"\n") < 5000
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only there are processes forked")
-def test_a_killed_local_worker_ends_the_run_with_a_message(job):
-    psutil = pytest.importorskip("psutil")
-    words = [*MODULE, "sparseface", *job[0], *job[0][2:3] * 200, "--jobs", "2"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        while not (children := psutil.Process(process.pid).children()):
-            assert process.stdout.readline()
-        children[-1].kill()
-        _, errors = process.communicate(timeout=120)
-    assert process.returncode == 2 and b"was killed" in errors
 
 
 def test_an_endless_stream_is_read_only_a_little_ahead(rendered):
@@ -99,8 +132,7 @@ def test_an_endless_stream_is_read_only_a_little_ahead(rendered):
     model = Recognizer(jobs=2).enroll(rendered.images[0], "a", cropped=True)
     stream = model.stream(rendered.images[0] for _ in taken)
     assert [result.index for result in islice(stream, 600)] == list(range(600))
-    time.sleep(0.5)
-    assert next(taken) <= 1100
+    assert next(taken) <= 600 + 5 * BATCH
     stream.close()
 
 
@@ -113,7 +145,3 @@ def test_large_images_travel_alone(tmp_path):
     large = [noise, np.asarray(noise), folder / "large.png", zipped[0]]
     small = [noise.resize((92, 112)), str(folder / "small.png"), zipped[1], folder / "missing.png", None]
     assert [len(batch) for batch in batched(large + small, 3, is_large)] == [1, 1, 1, 1, 3, 2]
-
-
-def test_results_keep_their_order():
-    assert list(Workers(2).map(lambda wait, k: time.sleep(wait * (k % 3)) or k, range(99), 0.002)) == list(range(99))
