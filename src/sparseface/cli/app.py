@@ -3,7 +3,8 @@
 import gc
 import os
 import sys
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, NoReturn
 
 from typer import Exit, Option, Typer
 
@@ -11,6 +12,8 @@ from sparseface.cli import enroll, identify, research
 from sparseface.cli.console import note
 from sparseface.errors import SparsefaceError
 
+INTERRUPTED, PIPE_CLOSED = 130, 141  # the statuses that a shell gives for SIGINT and SIGPIPE
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None, "no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False,
     "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -57,17 +60,45 @@ def overview(
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _prepare_streams()
+    for name in _BLAS_THREADS:  # our own threads already fill the cores; read when NumPy is imported
+        os.environ.setdefault(name, "1")
     gc.set_threshold(20_000)  # collecting among the objects that imports make took a quarter of the start-up
     try:
-        app(prog_name="sparseface")
-    except (SparsefaceError, OSError) as error:
-        note(f"error: {error}")
-        sys.exit(2)
+        try:
+            app(prog_name="sparseface")
+        finally:
+            sys.stdout.flush()  # here, a full disk or a closed pipe can still be handled
+    except BrokenPipeError:
+        _exit_quietly(PIPE_CLOSED)
+    except (SparsefaceError, OSError, MemoryError) as error:
+        with suppress(OSError):
+            note(f"error: {'out of memory; try fewer --jobs' if isinstance(error, MemoryError) else error}")
+        _exit_quietly(2)
     except SystemExit as stop:
-        if stop.code == 130:  # Ctrl-C: threads may be deep in native code, where a normal exit aborts
-            sys.stdout.flush()
-            os._exit(130)
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer makes it status 1, which here means bad input
+            _exit_quietly(PIPE_CLOSED)
+        if stop.code == INTERRUPTED:  # a normal exit would wait for the threads at work
+            os._exit(INTERRUPTED)
         raise
     finally:
         gc.freeze()  # nor need the exit search them
+
+
+def _prepare_streams() -> None:
+    """Files and pipes get UTF-8, whatever the code page. What is written to a closed stream is dropped."""
+    for name in "stdout", "stderr":
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115 (open until the exit)
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        setattr(sys, name, stream)
+
+
+def _exit_quietly(status: int) -> NoReturn:
+    """At the exit, Python would try again to write what could not be written, and complain."""
+    for stream in sys.__stdout__, sys.__stderr__:
+        if stream:
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable
 
+# Control characters, line separators, and the marks that reverse the direction of what follows.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
 
 def for_terminal(text: str) -> str:
     """Control characters in a file name could move the cursor."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def for_markdown(text: str) -> str:
@@ -14,5 +17,5 @@ def for_markdown(text: str) -> str:
 
 
 def for_spreadsheet(cells: Iterable) -> list:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return [f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell for cell in cells]
+    """An apostrophe keeps a spreadsheet from running text as a formula. CSV is printed to terminals too."""
+    return [for_terminal(re.sub(r"^(?=\s*[=+\-@])", "'", cell)) if isinstance(cell, str) else cell for cell in cells]

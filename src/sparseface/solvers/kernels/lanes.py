@@ -14,7 +14,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-kernel = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
 # For what only kernels call: it compiles sooner without a wrapper for Python, and its callers' caches hold its code.
 allocating = register_jitable(**_OPTIONS)
 # Counting references to arguments took up to half of the time, and is needless where nothing is allocated.
@@ -23,6 +22,14 @@ inlined = register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
 
 WIDTH = 8  # in float64
 Lanes = Any
+
+
+def kernel(function: Any) -> Any:
+    """Compile a function that Python calls, and keep its code on disk if any of numba's folders is writable."""
+    try:
+        return njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    except RuntimeError:
+        return njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 class _LanesType(types.Type):
