@@ -24,11 +24,13 @@ class Signal(NamedTuple):
 
 
 def strong(rng: np.random.Generator) -> Signal:
-    """64 entries of +-1 in 4 runs."""
-    x = np.zeros(512)
-    starts = np.sort(rng.choice(512 - 64, 4, replace=False)) + 16 * np.arange(4)
-    x[(starts[:, None] + np.arange(16)).ravel()] = rng.choice([-1, 1], 64)
-    return Signal(x, line(512), 64, 64 + 4 * 9, 0.01, np.asarray)
+    """64 entries of +-1 in 4 runs that do not touch. Every way to cut and place them is equally likely."""
+    p, k, runs = 512, 64, 4
+    cuts = np.sort(rng.choice(np.arange(1, k), runs - 1, replace=False))
+    zeros_before = np.sort(rng.choice(p - k + 1, runs, replace=False))
+    x = np.zeros(p)
+    x[np.arange(k) + zeros_before.repeat(np.diff([0, *cuts, k]))] = rng.choice([-1, 1], k)
+    return Signal(x, line(p), k, k + runs * np.log2(p), 0.01, np.asarray)
 
 
 def weak(rng: np.random.Generator) -> Signal:
