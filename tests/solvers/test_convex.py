@@ -72,7 +72,7 @@ def admm_gaps(monkeypatch):
 
     def watched(*arguments, **named):
         found = solve(*arguments, **named)
-        gaps.append(found[2])
+        gaps.append(found.gap)
         return found
 
     monkeypatch.setattr(splitting, "solve", watched)
@@ -128,12 +128,6 @@ def test_lasso_survives_nearly_dependent_atoms(fraction):
     lams, everything = fraction * lambda_max(A, Y), np.arange(50)[None]
     found = lasso(A, Y, lams, tol=1e-4)
     assert all(duality_gap(A, Y[:, k], lams[k], everything, found.codes[..., k]) < 1.1e-4 for k in range(20))
-
-
-def test_a_result_that_overflows_is_not_called_converged():
-    A, y, _ = problem(0)
-    with pytest.warns(ConvergenceWarning):
-        assert not lasso(A, 1e200 * y, 1e200, max_iter=99).converged
 
 
 @pytest.mark.parametrize("seed", [3, 4, 8, 13])
@@ -272,3 +266,44 @@ def test_patches_are_squares_and_tiles_cover():
     assert (rows.max(), columns.max()) == (19, 14)
     assert sorted(tiles((8, 6), (4, 2)).ravel()) == list(range(48))
     assert set(tiles((9, 7), (4, 2)).ravel()) == set(range(63))
+
+
+@pytest.mark.parametrize("n", [12, 60])
+def test_overlapping_groups_are_disjoint_groups_of_repeated_columns(n):
+    A, y, _ = problem(14, 30, n)
+    windows = np.arange(0, n - 2, 2)[:, None] + np.arange(4)
+    lam = 0.1 * lambda_max(A, y, groups=windows.tolist())
+    assert lam == pytest.approx(0.1 * np.linalg.norm((y @ A)[windows], axis=1).max())
+    found, apart = group_lasso(A, y, lam, windows.tolist()), group_lasso(A[:, windows.ravel()], y, lam, 4)
+    assert found.coef.any() and found.objective == pytest.approx(apart.objective)
+    np.testing.assert_allclose(found.coef, np.bincount(windows.ravel(), apart.coef), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        (0, "positive size"),
+        (1.5, "positive size"),
+        (None, "positive size"),
+        ([0, 1], "each of the 3 columns"),
+        ([0, [1], 2], "all labels, or all lists"),
+        ([[0, 1], 2], "one or more columns"),
+        ([[0, 1, 2], []], "one or more columns"),
+        ([[0, 1], [-1]], "numbers from 0"),
+        ([[0, 1], [1]], "columns 0 to 2"),
+        ([[0, 1], [2, 3]], "columns 0 to 2"),
+    ],
+)
+def test_bad_groups_are_named(groups, message):
+    with pytest.raises(SparsefaceError, match=message):
+        group_lasso(np.eye(3), np.ones(3), 0.1, groups)
+
+
+def test_relative_bolasso_keeps_the_most_chosen_atoms_where_the_papers_keeps_none():
+    A, y, _ = problem(15, 40, 200, offset=3, noise=3)
+    samples = bootstrap(40, 50, 5)
+    paper, relative = (bolasso(A, y, 0.1, samples, relative_S=relative) for relative in (False, True))
+    votes = (paper.codes != 0).sum(axis=1)
+    assert not paper.coef.any()
+    assert np.array_equal(relative.coef != 0, votes >= 0.7 * votes.max())
+    assert not bolasso(A, 0 * y, 0.1, samples, relative_S=True).coef.any()

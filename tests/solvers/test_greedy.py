@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.fft import dct
 from scipy.sparse.csgraph import connected_components
 from sklearn.linear_model import orthogonal_mp
 
 from sparseface.errors import SparsefaceError
 from sparseface.solvers import connected_regions, graph, grid, groups, line, omp, struct_omp, tree, wavelet_tree
+from sparseface.solvers.message_passing import looks_random
+from sparseface.solvers.problem import check_atoms
 
 
 def measured(x, m, seed, noise=0.01):
@@ -66,6 +69,7 @@ def test_omp_agrees_with_scikit_learn_on_a_batch():
     [
         (line(256), np.r_[20:36, 100:116]),
         (groups(np.arange(256) % 32), np.r_[3:256:32, 7:256:32, 8:256:32]),
+        (groups([range(first, first + 8) for first in range(0, 252, 4)]), np.r_[20:32, 100:108]),
         (grid((16, 16)), (np.arange(4, 9)[:, None] * 16 + np.arange(3, 9)).ravel()),
         (wavelet_tree(16), np.array([0, 1, 2, 3, 4, 5, 8, 9, 16, 17, 18, 19, 34, 35])),
         (None, np.arange(0, 256, 37)),
@@ -114,3 +118,74 @@ def test_bad_structures_are_named():
         tree([1, 0])
     with pytest.raises(SparsefaceError, match="positive cost"):
         line(3, [1, 0, 1])
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_overlapping_groups_pay_for_each_group_and_each_feature_once(backward):
+    structure = groups([[0, 1, 2], [2, 3]])
+    for y, budget, support, bits in ([0, 0, 1, 1], 5, [2, 3], 4), ([1, 2, 3, 4], 8, [0, 1, 2, 3], 8):
+        found = struct_omp(np.eye(4), y, structure, budget, backward=backward)
+        assert list(np.flatnonzero(found.support)) == support and found.complexity == bits
+        np.testing.assert_allclose(found.coef, y)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_groups_give_a_union_of_groups_within_the_budget(seed):
+    rng = np.random.default_rng(seed)
+    lists = [set(rng.choice(24, rng.integers(1, 7))) for _ in range(12)] + [{i, i + 1} for i in range(0, 24, 2)]
+    A, y = measured(rng.normal(size=24) * (rng.random(24) < 0.3), 40, seed)
+    for budget in 30, None:
+        found = struct_omp(A, y, groups(lists), budget)
+        support = set(np.flatnonzero(found.support))
+        inside = [group for group in lists if group <= support]
+        assert set().union(*inside) == support != set()
+        paid = (found.complexity - len(support)) / np.log2(48)
+        assert paid == pytest.approx(round(paid)) and 1 <= round(paid) <= len(inside)
+        assert found.complexity <= (budget or np.inf)
+
+
+def test_regions_of_a_tree_keep_their_ancestors():
+    assert list(connected_regions([-1, 0, 9, -5], tree([-1, 0, 1, 0]))) == [True, True, True, False]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_runs_are_recovered_from_too_few_measurements_for_greedy_steps(seed):
+    x = np.zeros(512)
+    x[np.r_[20:26, 100:131, 300:310, 400:417]] = np.random.default_rng(seed).choice([-1, 1], 64)
+    A, y = measured(x, 104, seed)
+    assert np.linalg.norm(struct_omp(A, y, line(512)).coef - x) < 0.05 * np.linalg.norm(x)
+
+
+def decaying_tree(seed):
+    rng, parents, sizes = np.random.default_rng(seed), (np.arange(1024) - 1) // 4, np.ones(1024)
+    for node in range(1, 1024):
+        sizes[node] = sizes[parents[node]] * rng.choice([0.1, 0.7])
+    x = sizes * rng.normal(size=1024)
+    return *measured(x, 300, seed, noise=0), x, parents
+
+
+def test_decaying_trees_are_estimated_better_than_by_the_papers_rule_at_its_best_budget():
+    ratios = []
+    for A, y, x, parents in map(decaying_tree, range(6)):
+        paper = [struct_omp(A, y, tree(parents), budget, backward=False).coef for budget in range(50, 300, 50)]
+        ours = struct_omp(A, y, tree(parents)).coef
+        ratios.append(np.linalg.norm(ours - x) / np.linalg.norm(paper - x, axis=1).min())
+    assert np.mean(ratios) < 0.9
+
+
+def test_a_posterior_mean_obeys_its_structure_and_any_units():
+    A, y, _, parents = decaying_tree(1)
+    found = struct_omp(A, y, tree(parents))
+    assert abs(A[:, found.support].T @ (y - A @ found.coef)).max() > 1e-4  # it is no least-squares fit
+    assert found.support[parents[1:][found.support[1:]]].all() and found.complexity == found.support.sum()
+    assert not found.coef[~found.support].any()
+    assert found.residual_norm == pytest.approx(np.linalg.norm(y - A @ found.coef))
+    units = np.geomspace(1e3, 1e7, 1024)
+    np.testing.assert_allclose(struct_omp(A * units, 1e-9 * y, tree(parents)).coef * units * 1e9, found.coef, atol=2e-3)
+
+
+def test_messages_are_passed_on_matrices_of_independent_entries_alone():
+    rng = np.random.default_rng(0)
+    G = rng.normal(size=(90, 256))
+    assert all(looks_random(check_atoms(A)) for A in (G, G.T, np.sign(G), G * rng.integers(3, size=256)))
+    assert not any(looks_random(check_atoms(A)) for A in (G + 1, G.cumsum(axis=1), dct(np.eye(256))[::3], 0 * G))

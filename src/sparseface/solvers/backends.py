@@ -21,11 +21,15 @@ def sparse_code(
     *,
     relative: bool = True,
     S: float = 0.7,
+    relative_S: bool = False,
     structure: Structure | None = None,
     budget: float | None = None,
     tol: float = 1e-6,
 ) -> np.ndarray:
-    """Coefficients (n, q) of the signals ``Y`` (m, q). For ``omp``, the budget counts features."""
+    """Coefficients (n, q) of the signals ``Y`` (m, q). For ``omp``, the budget counts features.
+
+    ``relative`` makes ``lam`` a fraction of its maximum. ``S`` and ``relative_S`` are those of :func:`bolasso`.
+    """
     if method == "omp":
         return omp(A, Y, None if budget is None else int(budget)).coef
     if method == "structomp":
@@ -41,7 +45,7 @@ def sparse_code(
     solve = {
         "l1": lambda y, lam: lasso(A, y, lam, tol=tol),
         "bagging": lambda y, lam: bagging(A, y, lam, samples, tol=tol),
-        "bolasso": lambda y, lam: bolasso(A, y, lam, samples, S, tol=tol),
+        "bolasso": lambda y, lam: bolasso(A, y, lam, samples, S, relative_S=relative_S, tol=tol),
         "jobs": lambda y, lam: jobs(A, y, lam, samples, tol=tol),
     }[method]
     return np.hstack([solve(Y[:, k : k + step], lams[k : k + step]).coef for k in range(0, len(lams), step)])

@@ -8,12 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseface.errors import SparsefaceError
-from sparseface.solvers.kernels import pursuit, supports
-from sparseface.solvers.kernels.basis import make_basis
+from sparseface.solvers.kernels import pursuit
 from sparseface.solvers.kernels.lanes import empty, zeros
 from sparseface.solvers.kernels.screening import Dictionary
 from sparseface.solvers.problem import check_atoms, check_system
+from sparseface.solvers.refit import column_norms
+from sparseface.solvers.search import Limits, regions, search
 from sparseface.solvers.structures import Structure, plain
+
+# A batch shares a Gram matrix if it has enough signals to pay for one, and few enough atoms for the cache.
+SHARING_SIGNALS, SHARING_ATOMS = 16, 1024
+SHORT_COLUMN = 1e-6  # of the typical norm; with a shorter one, the columns are scaled so that float32 can rank them
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,9 @@ def struct_omp(
     A : (m, n) array
     y : (m,) array, or (m, q) for a batch
     structure : from ``line``, ``grid``, ``groups``, ``tree``, ``wavelet_tree`` or ``graph``; None for none.
-    budget, max_features : limits on the complexity and the size. With neither, the support that predicts
-        best by an information criterion wins.
+    budget, max_features : limits on the complexity and the size. With neither, the estimate that promises to
+        predict best wins. Given a structure, ``backward`` and an ``A`` that looks random, message passing adds a
+        candidate. Its coefficients are posterior means; all others are least squares on the support.
     backward : overshoot, drop what no longer pays for itself, and repeat. False gives the paper's method.
     """
     A, signals = check_system(A, y)
@@ -69,23 +75,19 @@ def struct_omp(
     if not all(limit is None or limit >= 0 for limit in (budget, max_features)):
         raise SparsefaceError("a budget or number of features must not be negative")
     bits = np.inf if budget is None else float(budget)
-    most = (
-        None if budget is None and max_features is None else min(m, n, n if max_features is None else int(max_features))
-    )
-    shared = len(signals) >= 16 and n <= 1024  # enough signals to pay for it, and small enough for the cache
+    limits = Limits(bits, min(m, n, n if max_features is None else int(max_features)))
+    limited, norms = budget is not None or max_features is not None, None
+    if atoms.norms.min() < SHORT_COLUMN and atoms.exact[:, atoms.norms < SHORT_COLUMN].any():
+        norms = column_norms(atoms.exact)
+        atoms = check_atoms(atoms.exact / norms)
+    shared = len(signals) >= SHARING_SIGNALS and n <= SHARING_ATOMS
     tables = _tables(atoms) if shared else pursuit.Tables(np.empty((0, 0), np.float32), np.empty((0, 0)))
-    if most is not None and not backward:
-        coef, support, stats = pursuit.forward(atoms, tables, structure, signals, most, bits)
+    if limited and not backward:
+        fits = pursuit.forward(atoms, tables, structure, signals, limits.features, limits.bits)
     else:
-        coef, support, stats = (
-            np.zeros((len(signals), n)),
-            np.zeros((len(signals), n), bool),
-            np.empty((len(signals), 3)),
-        )
-        for k, signal in enumerate(signals):
-            members, stats[k] = _search(atoms, tables, signal, structure, bits, most, backward)
-            coef[k, members], support[k, members] = np.linalg.lstsq(atoms.exact[:, members], signal)[0], True
-    fields = coef.T, support.T, stats[:, 1], np.sqrt(stats[:, 2])
+        fits = search(atoms, tables, structure, signals, limits if limited else None, backward)
+    coef = fits.coef if norms is None else fits.coef / norms
+    fields = coef.T, fits.support.T, fits.complexity, np.sqrt(fits.squared)
     return Pursuit(*(field[..., 0][()] if np.ndim(y) == 1 else field for field in fields))
 
 
@@ -98,8 +100,7 @@ def connected_regions(bits: ArrayLike, structure: Structure) -> np.ndarray:
     evidence = np.array(bits, np.float32)
     if evidence.size != len(structure.costs) or not np.isfinite(evidence).all():
         raise SparsefaceError(f"bits must be {len(structure.costs)} finite numbers, one for each feature")
-    on_credit = structure._replace(component_cost=structure.component_cost / 5)
-    return supports.regions(structure, on_credit, evidence.ravel()).reshape(evidence.shape)
+    return regions(evidence.ravel(), structure).reshape(evidence.shape)
 
 
 def _tables(atoms: Dictionary) -> pursuit.Tables:
@@ -108,63 +109,3 @@ def _tables(atoms: Dictionary) -> pursuit.Tables:
     gram, by_atom = empty(padded, padded, np.float32), zeros(n, m)
     by_atom[:n, :m] = atoms.exact.T
     return pursuit.Tables(np.matmul(atoms.rough.T.copy(), atoms.rough, out=gram), by_atom)
-
-
-def _search(
-    atoms: Dictionary,
-    tables: pursuit.Tables,
-    y: np.ndarray,
-    s: Structure,
-    bits: float,
-    most: int | None,
-    backward: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The best support met, and its size, complexity and squared residual. ``most`` is None if nothing limits it."""
-    (m, n), limited = atoms.exact.shape, most is not None
-    # Beyond three quarters of the measurements any support fits, and the residual says little.
-    reach = min(n, max(3 * m // 4, 1))
-    fit, top = make_basis(m, max(most or 0, reach)), min(32, reach) if most is None else most
-    pursuit.start(fit, y)
-    walk = pursuit.grow(atoms, tables, s, fit, top, bits)
-    size = len(walk.changed)
-
-    floor = 1e-20 * (y @ y) + 1e-300
-    best_score, best_members, best_stats = np.inf, fit.members[:0], walk.stats[0]
-
-    def improves(stats: np.ndarray, order: np.ndarray) -> bool:
-        """Keep the best of a walk's supports, each of which is a prefix of ``order``."""
-        nonlocal best_score, best_members, best_stats
-        k, complexity, squared = stats.T
-        scores = m / 2 * np.log(np.maximum(squared, floor))
-        if limited:
-            scores += np.where((complexity <= bits + 1e-9) & (k <= most), 1e-3 * k, np.inf)
-        else:  # generalised cross-validation, its penalty doubled as the support was chosen, plus addresses
-            scores += -2 * m * np.log1p(-k / (m + 1)) + np.log(2) * (complexity + (s.branching - 1) * k)
-        at = scores.argmin()
-        if not scores[at] < best_score - 1e-6:
-            return False
-        best_score, best_members, best_stats = scores[at], order[: int(k[at])].copy(), stats[at]
-        return True
-
-    improves(walk.stats, fit.members)
-    if limited:
-        top = max(size, min(2 * size, reach))
-    patience = int(np.clip(3e8 / (reach * m * n), 2, 20)) if backward else 0  # large problems vary less
-    idle = 0
-    for cycle in range(100):
-        while True:
-            walk = pursuit.grow(atoms, tables, s, fit, top, np.inf)
-            size += len(walk.changed)
-            idle *= not improves(walk.stats, fit.members)
-            if limited or top == reach or (size and 4 * len(best_members) + 32 < top):
-                break
-            top = min(2 * top, reach)
-        if not backward:
-            break
-        # Golden-ratio depths never repeat, so the walk does not fall into a cycle.
-        walk = pursuit.prune(s, fit, int(0.8 * top * ((0.618 * cycle + 0.3) % 1)), m)
-        size -= len(walk.changed)
-        idle = 0 if improves(walk.stats, np.r_[fit.members[:size], walk.changed[::-1]]) else idle + 1
-        if idle >= patience or (best_stats[2] <= floor and idle):
-            break
-    return best_members, best_stats

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseface.errors import SparsefaceError
-from sparseface.solvers.convex import group_labels
 from sparseface.solvers.kernels.supports import Structure
+from sparseface.solvers.problem import check_groups
 
 
 def plain(p: int, costs: ArrayLike = 1.0) -> Structure:
@@ -39,16 +39,17 @@ def graph(adjacency: Any, costs: ArrayLike = 1.0) -> Structure:
     return _connected(adjacency.shape[0], np.array(adjacency.nonzero()), costs)
 
 
-def groups(labels: ArrayLike, costs: ArrayLike = 1.0) -> Structure:
-    """Whole groups, given a label for each feature: ``c(F) = |F| + g log2(2 m)`` for g of m groups."""
-    p = np.size(labels)
-    number = group_labels(labels, p)
-    order, count = np.argsort(number, kind="stable"), number.max() + 1
-    chain = np.array([order[:-1], order[1:]])[:, np.diff(number[order]) == 0]
-    starts, members = _lists(count, number, np.arange(p))
-    return _connected(p, chain, costs)._replace(
-        block_starts=starts, blocks=members, component_cost=float(np.log2(2 * count)), whole_blocks=True
-    )
+def groups(labels: Any, costs: ArrayLike = 1.0) -> Structure:
+    """Unions of whole groups: ``c(F) = |F| + g log2(2 m)``, where g of the m groups make up ``F``.
+
+    ``labels`` is a label for each feature, or a list of features for each group. Such lists may overlap.
+    """
+    members, bounds = check_groups(labels)
+    chains = np.delete([members[:-1], members[1:]], bounds[1:-1] - 1, axis=1)
+    return plain(int(members.max()) + 1, costs)._replace(
+        block_starts=bounds, blocks=members, component_cost=float(np.log2(2 * (len(bounds) - 1))), whole_blocks=True,
+        links=np.ascontiguousarray(np.unique(chains, axis=1)),
+    )  # fmt: skip
 
 
 def tree(parents: ArrayLike, costs: ArrayLike = 1.0) -> Structure:
@@ -64,9 +65,11 @@ def tree(parents: ArrayLike, costs: ArrayLike = 1.0) -> Structure:
         owner, node = owner[parents[node] >= 0], parents[node][parents[node] >= 0]
     starts, members = _lists(p, *np.hstack(pairs))
     branching = float(np.log2(p / len(set(parents.tolist()))))
+    links = np.array([parents[parents >= 0], np.flatnonzero(parents >= 0)])
     return plain(p, costs)._replace(
-        block_starts=starts, blocks=members, component_cost=0.0, branching=branching, whole_blocks=True
-    )
+        block_starts=starts, blocks=members, component_cost=0.0, branching=branching, whole_blocks=True,
+        links=links, directed=True,
+    )  # fmt: skip
 
 
 def wavelet_tree(side: int, costs: ArrayLike = 1.0) -> Structure:
@@ -92,4 +95,5 @@ def _connected(p: int, edges: np.ndarray, costs: ArrayLike) -> Structure:
     apart = owners != members
     neighbours = _lists(p, owners[apart], members[apart])
     blocks, branching = _lists(p, owners, members), float(np.log2(max(apart.sum() / p - 1, 1)))
-    return Structure(*neighbours, *blocks, np.full(p, costs), float(np.log2(p)), branching, False)
+    links = np.array([owners[owners < members], members[owners < members]])
+    return Structure(*neighbours, *blocks, np.full(p, costs), float(np.log2(p)), branching, False, links)

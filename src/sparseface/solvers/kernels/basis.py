@@ -12,6 +12,7 @@ from sparseface.solvers.kernels.lanes import add_row, dot, empty, inlined, inner
 from sparseface.solvers.kernels.products import multiply, project, subtract
 
 SIGNAL, RESIDUAL, ENTERING, DIRECTION, SPARE = range(5)
+CANCELLED = 1e-6  # a projection that leaves less than this share of a squared norm is repeated
 
 
 class Basis(NamedTuple):
@@ -55,7 +56,7 @@ def admit(b: Basis, atom: int) -> None:
     set_row(b.columns, size, splat(1.0), vectors, ENTERING, split)
     set_row(vectors, DIRECTION, splat(1.0), vectors, ENTERING, vectors.shape[1])
     project(vectors, DIRECTION, ENTERING, b.rows, rank, 0, split, split + size)
-    if squared(b, DIRECTION) < 1e-6 * squared(b, ENTERING):  # cancellation has left it oblique
+    if squared(b, DIRECTION) < CANCELLED * squared(b, ENTERING):  # cancellation has left it oblique
         project(vectors, DIRECTION, DIRECTION, b.rows, rank, 0, split, split + size)
     vectors[DIRECTION, split + size] = 1.0
 

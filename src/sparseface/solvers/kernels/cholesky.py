@@ -5,6 +5,9 @@ import numpy as np
 from sparseface.solvers.kernels.lanes import allocating, inner
 
 unsigned = np.uint64  # such an index needs no test for wrapping around, so its loop vectorises
+# Both are shares of a diagonal entry of the Hessian.
+RIDGE = 1e-9  # with more atoms than independent measurements, the Hessian is singular
+LEAST_PIVOT = 1e-12  # near copies of an atom make the rounded Hessian indefinite: this acts as a ridge on them alone
 
 
 @inner
@@ -53,11 +56,10 @@ def _free(R: np.ndarray, H: np.ndarray, free: np.ndarray, size: int, new: int, w
     for i in range(size):
         work[i] = H[new, free[i]]
     solve_lower(R, size, work)
-    pivot = H[new, new] * (1 + 1e-9)  # with more atoms than independent measurements, H is singular
+    pivot = H[new, new] * (1 + RIDGE)
     for i in range(size):
         pivot -= work[i] ** 2
-    # Near copies of an atom make the rounded Hessian indefinite: the floor acts as a ridge on them alone.
-    append(R, size, work, max(pivot, 1e-12 * H[new, new] + 1e-100))
+    append(R, size, work, max(pivot, LEAST_PIVOT * H[new, new] + 1e-200))
     free[size] = new
 
 

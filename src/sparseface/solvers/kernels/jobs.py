@@ -1,5 +1,7 @@
 """The working-set loop of JOBS and the group Lasso: which atoms Newton sees, and when to stop."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparseface.solvers.kernels import newton, ridge
@@ -10,6 +12,7 @@ from sparseface.solvers.kernels.lanes import (
     empty,
     inner,
     kernel,
+    load,
     set_row,
     splat,
     store,
@@ -19,10 +22,49 @@ from sparseface.solvers.kernels.lanes import (
 from sparseface.solvers.kernels.products import column_gram
 from sparseface.solvers.kernels.screening import Dictionary, Views, is_copy, relative_gap, rough_scores, strongest
 
-GROWTH = 16
-FEW = 32  # so few atoms are all taken at once
-# Signs of a nearly complete support: this share of the signal is unexplained, or a score is this times the mean.
-LITTLE_LEFT, STANDOUT = 0.025, 3.3
+GROWTH = 16  # groups that may join the working set in a round, besides half of its size
+FEW = 32  # so few atoms are all taken at once, and need no screening
+ROUGH_SHARE = 0.3  # while the set is still changing, Newton stops at this share of the worst violation
+ABOVE_ONE = 2e-7  # keeps a score that is just above 1 so in float32
+GRAM_ROUNDING = 1e-15  # relative error of a sum of products in float64
+
+# When Newton yields to ADMM. The counts were measured on Gaussian problems.
+INCOHERENT = 4  # atoms are far from parallel if they score less than this times what random directions would
+LITTLE_LEFT = 0.025  # the support is nearly complete if only this share of the signal is unexplained,
+STANDOUT = 3.3  # or if a score is this times the mean
+JOIN_CHANCE = 0.5  # a violator is as likely to join the support as its score is above 1, up to this
+GROUPS_A_ROW = 1.5  # a support seldom holds more groups than this for each measurement
+NEWTON_STEPS, ADMM_ITERATIONS = 6, 45
+ADMM_SLOWNESS = 2  # the time of one of its multiplications, in Newton's
+
+
+class JointFit(NamedTuple):
+    columns: np.ndarray  # the atoms that have codes
+    codes: np.ndarray  # one row for each of them, and a column a view; padded
+    objective: float
+    gap: float
+    steps: int
+
+
+class Outcome(NamedTuple):
+    fit: JointFit
+    doubt: float  # how far rounding in the Gram matrices may have moved the gap; 0 if it comes from the residuals
+    yielded: bool  # ADMM promises to be faster, and the fit is empty
+    unexplained: float  # the share of the signal that the working set has not explained
+
+
+class _Residuals(NamedTuple):
+    values: np.ndarray  # one row a view
+    squared: float  # r'r
+    overlap: float  # r'y
+
+
+class _Layout(NamedTuple):
+    """A working set as a problem of its own."""
+
+    columns: np.ndarray
+    bounds: np.ndarray
+    eta: np.ndarray
 
 
 @allocating
@@ -73,8 +115,7 @@ def _gram_problem(C: np.ndarray, views: Views, size: int) -> np.ndarray:
 
 
 @allocating
-def _residuals(C: np.ndarray, views: Views, codes: np.ndarray, w: int) -> tuple[np.ndarray, float, float]:
-    """One row a view, and the sums ``r'r`` and ``r'y``."""
+def _residuals(C: np.ndarray, views: Views, codes: np.ndarray, w: int) -> _Residuals:
     left, mix, squared, overlap = np.empty(views.rows.shape), zeros(1, w + 1), 0.0, 0.0
     mix[0, w] = 1
     for view in range(len(left)):
@@ -84,7 +125,7 @@ def _residuals(C: np.ndarray, views: Views, codes: np.ndarray, w: int) -> tuple[
             row, weight = views.rows[view, t], views.weights[view, t]
             left[view, t] = r = weight * total(dot(C, row, mix, 0, w + 1))
             squared, overlap = squared + r * r, overlap + r * weight * C[row, w]
-    return left, squared, overlap
+    return _Residuals(left, squared, overlap)
 
 
 @allocating
@@ -117,7 +158,7 @@ def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.
     members, ranks, candidates = (np.empty(count, np.int64), np.empty(count, np.float32), np.empty(count, np.int64))
     size = 0
     for group in range(count):
-        ranks[group] = scores[group] + 2e-7 if scores[group] > 1 and eta[group] == 0 else 0.0
+        ranks[group] = scores[group] + ABOVE_ONE if scores[group] > 1 and eta[group] == 0 else 0.0
         if eta[group] > 0:
             members[size] = group
             size += 1
@@ -132,8 +173,7 @@ def _working_set(A: np.ndarray, bounds: np.ndarray, eta: np.ndarray, scores: np.
 
 
 @allocating
-def _layout(members: np.ndarray, bounds: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The atoms of these groups, and the groups' bounds and ``eta`` within the working set."""
+def _layout(members: np.ndarray, bounds: np.ndarray, eta: np.ndarray) -> _Layout:
     starts, local = np.zeros(len(members) + 1, np.int64), np.empty(len(members))
     for g, group in enumerate(members):
         starts[g + 1], local[g] = starts[g] + bounds[group + 1] - bounds[group], eta[group]
@@ -141,7 +181,7 @@ def _layout(members: np.ndarray, bounds: np.ndarray, eta: np.ndarray) -> tuple[n
     for g, group in enumerate(members):
         for i in range(starts[g], starts[g + 1]):
             columns[i] = bounds[group] + i - starts[g]
-    return columns, starts, local
+    return _Layout(columns, starts, local)
 
 
 @inner
@@ -153,14 +193,27 @@ def _is_incoherent(atoms: Dictionary, views: Views, y: np.ndarray, scores: np.nd
     for view in range(len(views.sizes)):
         for t in range(views.sizes[view]):
             expected += (views.weights[view, t] ** 2 * y[views.rows[view, t]]) ** 2 * len(atoms.norms) / len(y)
-    return found < 4 * expected
+    return found < INCOHERENT * expected
 
 
 @inner
 def _newton_costs_more(K: int, L: int, n: int, w: float, groups: float) -> bool:
-    """Multiplications of six steps on ``w`` atoms, against those of ADMM on all, which run half as fast."""
+    """Multiplications of Newton on ``w`` atoms, against those of ADMM on all."""
     lanes, rows = (K + WIDTH - 1) // WIDTH * WIDTH, min(L, w)
-    return 6 * lanes * rows * (w * rows + groups * (groups + rows) / 2) > 2 * K * L * (L / 2 * (n + L / 2) + 45 * n)
+    by_newton = NEWTON_STEPS * lanes * rows * (w * rows + groups * (groups + rows) / 2)
+    return by_newton > ADMM_SLOWNESS * K * L * (L / 2 * (n + L / 2) + ADMM_ITERATIONS * n)
+
+
+@inner
+def _gram_doubt(G: np.ndarray, codes: np.ndarray, w: int, lam: float, objective: float) -> float:
+    """Rounding in Gram matrices grows with the terms of ``y - A x``, however well they cancel."""
+    atoms, terms = 0.0, 0.0
+    for block in range(len(G)):
+        terms += total(load(G[block], w, WIDTH * w))
+        for i in range(w):
+            squared_norm, x = load(G[block], i, WIDTH * i), load(codes, i, WIDTH * block)
+            atoms, terms = max(atoms, total(squared_norm)), terms + w * total(squared_norm * x * x)
+    return GRAM_ROUNDING * (terms / (abs(objective) + 1e-300) + np.sqrt(atoms * terms) / lam)
 
 
 @kernel
@@ -174,52 +227,52 @@ def solve(
     max_iter: int,
     eta: np.ndarray,
     may_yield: bool,
-) -> tuple[np.ndarray, np.ndarray, float, float, int]:
-    """Solve from ``eta``. Returns the atoms in use, their codes, the objective, the gap and the steps.
+) -> Outcome:
+    """Solve from ``eta``, and update it. With ``may_yield``, stop where ADMM promises to be faster.
 
-    With ``may_yield``, it stops where ADMM promises to be faster: with an infinite gap, and in place of the
-    objective the share of the signal that is unexplained.
+    Atoms without a rough copy are all taken at once, and their gap comes from Gram matrices.
     """
     K, L = len(views.sizes), 1
     for size in views.sizes:
         L = max(L, size)
-    few, scores, peak, steps = bounds[-1] <= FEW, np.full(len(eta), 2.0), 2.0, 0
+    few, scores, peak, steps = len(atoms.norms) == 0, np.full(len(eta), 2.0), 2.0, 0
     energy, unexplained = 0.0, 1.0
     if not few:
-        signal, energy, _ = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), 0)
-        scores = _group_scores(atoms, views, bounds, signal, lam)
+        signal = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), 0)
+        energy, scores = signal.squared, _group_scores(atoms, views, bounds, signal.values, lam)
     may_yield = may_yield and not few and _is_incoherent(atoms, views, y, scores, lam)
     while True:
         members = _working_set(atoms.exact, bounds, eta, scores)
-        columns, starts, local = _layout(members, bounds, eta)
-        w, outside, usual = len(columns), 0.0, 0.0
+        local = _layout(members, bounds, eta)
+        w, joining, usual = len(local.columns), 0.0, 0.0
         for group in range(len(eta)):
-            outside += min(max(scores[group] - 1, 0.0), 0.5) * (eta[group] == 0)
+            joining += min(max(scores[group] - 1, 0.0), JOIN_CHANCE) * (eta[group] == 0)
             peak, usual = max(peak, scores[group]), usual + scores[group] / len(eta)
-        if may_yield and outside > 0 and unexplained > LITTLE_LEFT and (peak < STANDOUT * usual or steps == 0):
-            # After a round, a violator is as likely to join as it is over, up to a half; 1.5 a measurement seldom do.
-            likely = max(len(members), min(len(members) + outside, 1.5 * len(y)) * (steps > 0))
+        if may_yield and joining > 0 and unexplained > LITTLE_LEFT and (peak < STANDOUT * usual or steps == 0):
+            likely = max(len(members), min(len(members) + joining, GROUPS_A_ROW * len(y)) * (steps > 0))
             if _newton_costs_more(K, L, bounds[-1], w * likely / len(members), likely):
-                return columns[:0], zeros(0, K), unexplained, np.inf, steps
+                return Outcome(JointFit(members[:0], zeros(0, K), np.inf, np.inf, steps), 0.0, True, unexplained)
         # While the set is still changing, a rough solution tells as well as an exact one what it lacks.
-        accuracy = tol / 4 if few or outside == 0 else max(tol / 4, 0.3 * (1 - 1 / peak))
-        C, gram = _compact(atoms.exact, y, columns), few or w < L
+        accuracy = tol / 4 if few or joining == 0 else max(tol / 4, ROUGH_SHARE * (1 - 1 / peak))
+        C, gram = _compact(atoms.exact, y, local.columns), few or w < L
         B = _gram_problem(C, views, w + 1) if gram else _problem(C, views, w + 1, L)
-        codes, U, overlap, taken = newton.minimise(B, gram, starts, local, lam, accuracy, max_iter - steps)
-        steps, squared, penalty, peak = steps + taken, overlap, 0.0, 1.0
+        found = newton.minimise(B, gram, local.bounds, local.eta, lam, accuracy, max_iter - steps)
+        codes, U, overlap = found.codes, found.correlations, found.overlap
+        steps, squared, penalty, peak = steps + found.steps, overlap, 0.0, 1.0
         for g, group in enumerate(members):
-            eta[group] = local[g]
-            penalty += lam * np.sqrt(newton.group_product(codes, codes, starts, g))
+            eta[group] = local.eta[g]
+            penalty += lam * np.sqrt(newton.group_product(codes, codes, local.bounds, g))
         if few:
             for g in range(len(members)):
-                squared -= newton.group_product(codes, U, starts, g)
-                peak = max(peak, np.sqrt(newton.group_product(U, U, starts, g)) / lam)
+                squared -= newton.group_product(codes, U, local.bounds, g)
+                peak = max(peak, np.sqrt(newton.group_product(U, U, local.bounds, g)) / lam)
         else:
-            left, squared, overlap = _residuals(C, views, codes, w)
-            scores = _group_scores(atoms, views, bounds, left, lam)
+            left = _residuals(C, views, codes, w)
+            squared, overlap, scores = left.squared, left.overlap, _group_scores(atoms, views, bounds, left.values, lam)
             unexplained = squared / max(energy * (1 - w / L), squared, 1e-300)  # any w atoms explain w / L of it
             for score in scores:
                 peak = max(peak, score)
-        primal, gap = relative_gap(squared, overlap, penalty, peak)
+        objective, gap = relative_gap(squared, overlap, penalty, peak)
         if gap <= tol or steps >= max_iter:
-            return columns, codes, primal, gap, steps
+            doubt = _gram_doubt(B, codes, w, lam, objective) if few else 0.0
+            return Outcome(JointFit(local.columns, codes, objective, gap, steps), doubt, False, unexplained)

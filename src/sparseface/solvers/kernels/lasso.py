@@ -26,15 +26,33 @@ from sparseface.solvers.kernels.lanes import (
     zeros,
 )
 from sparseface.solvers.kernels.products import multiply
-from sparseface.solvers.kernels.screening import Dictionary, Views, relative_gap, rough_scores, strongest
+from sparseface.solvers.kernels.screening import Certificate, Dictionary, Views, relative_gap, rough_scores, strongest
 
-POOL = 16
+POOL = 16  # atoms in the first pool
+DEPENDENT = (
+    1e-20  # an atom lies in the span of the active ones if no more than this share of its squared norm is outside
+)
+SETTLE_EVERY = 64  # steps, as rounding errors pile up
+DRIFT = 1e-6  # an active correlation that is off by this share of lambda has the basis rebuilt
 
 
 class Pool(NamedTuple):
     atoms: np.ndarray
     columns: np.ndarray  # one row an atom
     products: np.ndarray  # with the residual
+
+
+class Drained(NamedTuple):
+    steps: int
+    peak: float  # the largest correlation left in the pool, or lambda
+
+
+class Evidence(NamedTuple):
+    """One entry a signal."""
+
+    objective: np.ndarray  # summed over the views
+    gap: np.ndarray  # of the worst view
+    steps: np.ndarray
 
 
 @inner
@@ -55,7 +73,7 @@ def _admit(b: Basis, pool: Pool, row: int, sign: float) -> None:
 def _pivot(b: Basis) -> float:
     """The squared norm of DIRECTION, or 0 if the entering atom depends on the active ones."""
     pivot = squared(b, DIRECTION)
-    return pivot if pivot > 1e-20 * squared(b, ENTERING) and b.counts[1] + 1 < len(b.members) else 0.0
+    return pivot if pivot > DEPENDENT * squared(b, ENTERING) and b.counts[1] + 1 < len(b.members) else 0.0
 
 
 @inner
@@ -137,8 +155,8 @@ def _begin(
 
 
 @inner
-def _drain(b: Basis, pool: Pool, count: int, lam: float, tol: float, most: int) -> tuple[int, float]:
-    """Take in the violators among the pool's first ``count``. Returns the steps, and the largest correlation left."""
+def _drain(b: Basis, pool: Pool, count: int, lam: float, tol: float, most: int) -> Drained:
+    """Take in the violators among the pool's first ``count``."""
     products, steps = pool.products, 0
     while True:
         multiply(pool.columns, count, b.vectors, RESIDUAL, b.split, products)
@@ -150,21 +168,21 @@ def _drain(b: Basis, pool: Pool, count: int, lam: float, tol: float, most: int) 
             _admit(b, pool, best, np.sign(products[best]))
             _raise(b, peak - lam)
             steps += 1
-        if steps and (done or steps % 64 == 0):  # rounding errors pile up
-            _settle(b, lam, 1e-6 * lam)
+        if steps and (done or steps % SETTLE_EVERY == 0):
+            _settle(b, lam, DRIFT * lam)
         if done:
-            return steps, peak
+            return Drained(steps, peak)
 
 
 @inner
-def _finish(b: Basis, lam: float, peak: float, code: np.ndarray) -> tuple[float, float]:
-    """Write the ``code``. Returns its objective and gap, given the largest correlation of the other atoms."""
+def _finish(b: Basis, lam: float, peak: float, code: np.ndarray) -> Certificate:
+    """Write the ``code`` and certify it, given the largest correlation of the other atoms."""
     basis.correlate(b)
     penalty = 0.0
     for i in range(b.counts[0]):
         member, x = b.members[i], -b.vectors[RESIDUAL, b.split + i]
         code[max(member, ~member)] = x if member >= 0 else -x
-        penalty, peak = penalty + lam * x, max(peak, b.work[i])
+        penalty, peak = penalty + lam * abs(x), max(peak, abs(b.work[i]))
     overlap = total(dot(b.vectors, RESIDUAL, b.vectors, SIGNAL, b.split))
     return relative_gap(squared(b, RESIDUAL), overlap, penalty, peak / lam)
 
@@ -172,13 +190,11 @@ def _finish(b: Basis, lam: float, peak: float, code: np.ndarray) -> tuple[float,
 @kernel
 def solve(
     atoms: Dictionary, views: Views, Y: np.ndarray, lams: np.ndarray, tol: float, max_iter: int, codes: np.ndarray
-) -> np.ndarray:
-    """Solve each view of each signal apart, from and into ``codes`` (q, K, n).
-
-    Returns for each signal the summed objective, the worst gap and the steps.
-    """
+) -> Evidence:
+    """Solve each view of each signal apart, from and into ``codes`` (q, K, n)."""
     (K, L), n = views.rows.shape, codes.shape[2]
-    b, evidence = basis.make_basis(L, min(L, n) + 1), np.zeros((len(Y), 3))
+    b = basis.make_basis(L, min(L, n) + 1)
+    evidence = Evidence(np.zeros(len(Y)), np.zeros(len(Y)), np.zeros(len(Y), np.int64))
     pool, scores = Pool(np.empty(n, np.int64), zeros(2 * POOL, L), np.empty(n)), empty(2, n, np.float32)
     for k in range(len(Y) * K):
         signal, view = k % len(Y), k // len(Y)  # a view's rows stay in the cache for all signals
@@ -193,14 +209,14 @@ def solve(
             if found > len(pool.columns):
                 pool = Pool(pool.atoms, zeros(2 * found, L), pool.products)
             _gather(atoms.exact, views, view, pool, found)
-            taken, peak = _drain(b, pool, found, lam, tol, max_iter - steps)
-            steps += taken
-            if taken == 0:
+            drained = _drain(b, pool, found, lam, tol, max_iter - steps)
+            steps += drained.steps
+            if drained.steps == 0:
                 if found < wanted or steps >= max_iter:
                     break
                 count *= 4  # the pool was crowded with atoms that only seemed to violate
-        objective, gap = _finish(b, lam, peak, code)
-        evidence[signal, 0] += objective
-        evidence[signal, 1] = max(evidence[signal, 1], gap)
-        evidence[signal, 2] += steps
+        certificate = _finish(b, lam, drained.peak, code)
+        evidence.objective[signal] += certificate.objective
+        evidence.gap[signal] = max(evidence.gap[signal], certificate.gap)
+        evidence.steps[signal] += steps
     return evidence

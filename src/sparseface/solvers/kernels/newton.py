@@ -1,10 +1,24 @@
-"""Projected Newton on ``eta``, for JOBS on a working set; docs/methods.md derives it."""
+"""Projected Newton on ``eta``, for JOBS on a working set; docs/solvers.md derives it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from sparseface.solvers.kernels import ridge
 from sparseface.solvers.kernels.cholesky import nonnegative_step
 from sparseface.solvers.kernels.lanes import dot, inner, kernel, total
+
+# The line search, on twice the objective.
+HALVINGS = 40
+SUFFICIENT_DECREASE = 2e-6  # Armijo's share of the decrease that the slope promises
+ROUNDING_SLACK = 1e-9  # a rise by this share of the objective is taken for rounding
+
+
+class Minimum(NamedTuple):
+    codes: np.ndarray  # (atoms, views), padded
+    correlations: np.ndarray  # each atom's with each view's residual
+    overlap: float  # sum_j y_j' r_j
+    steps: int
 
 
 @inner
@@ -18,11 +32,8 @@ def group_product(X: np.ndarray, Y: np.ndarray, bounds: np.ndarray, group: int) 
 @kernel
 def minimise(
     B: np.ndarray, gram: bool, bounds: np.ndarray, eta: np.ndarray, lam: float, tol: float, max_steps: int
-) -> tuple[np.ndarray, np.ndarray, float, int]:
-    """Update ``eta`` until each ``||u|| / lam`` is within ``tol`` of optimal, for a problem of ``ridge``.
-
-    Returns the codes, their correlations ``u``, ``sum_j y_j' r_j`` and the steps.
-    """
+) -> Minimum:
+    """Update ``eta`` until each ``||u|| / lam`` is within ``tol`` of optimal, for a problem of ``ridge``."""
     count, steps = len(eta), 0
     moving, gradient, scales, start = np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count)
     now = ridge.solve(B, gram, bounds, eta, lam)
@@ -38,18 +49,19 @@ def minimise(
                 scales[size] = np.sqrt((1 + ratio) / (2 * squared + 1e-30)) / lam
                 size += 1
         if steps >= max_steps or (steps > 0 and violation <= tol):
-            return ridge.codes(B, gram, now), now.U, now.value, steps
+            return Minimum(ridge.codes(B, gram, now), now.U, now.value, steps)
         H = ridge.hessian(B, gram, bounds, now, moving[:size], scales)
         target = nonnegative_step(H, gradient[:size], start[:size])
         slope, growth, step, before = 0.0, 0.0, 1.0, now.value
         for k in range(size):
             slope += gradient[k] * (target[k] - start[k])
             growth += target[k] - start[k]
-        for _ in range(40):
+        for _ in range(HALVINGS):
             for k in range(size):
                 eta[moving[k]] = (1 - step) * start[k] + step * target[k]
             now = ridge.solve(B, gram, bounds, eta, lam)
-            if now.value - before + step * lam * growth <= 1e-9 * (before + lam * mass) + 2e-6 * step * slope:
+            rise = now.value - before + step * lam * growth
+            if rise <= ROUNDING_SLACK * (before + lam * mass) + SUFFICIENT_DECREASE * step * slope:
                 break
             step /= 2
         steps += 1

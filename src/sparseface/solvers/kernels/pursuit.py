@@ -9,6 +9,7 @@ from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGN
 from sparseface.solvers.kernels.lanes import (
     WIDTH,
     add_row,
+    allocating,
     dot,
     empty,
     inner,
@@ -19,8 +20,8 @@ from sparseface.solvers.kernels.lanes import (
     store,
     total,
 )
-from sparseface.solvers.kernels.products import subtract
-from sparseface.solvers.kernels.screening import Dictionary
+from sparseface.solvers.kernels.products import project, subtract
+from sparseface.solvers.kernels.screening import ROUNDING_32, Dictionary
 from sparseface.solvers.kernels.supports import (
     Structure,
     Support,
@@ -31,6 +32,17 @@ from sparseface.solvers.kernels.supports import (
     worst_block,
 )
 
+# Shares of a squared norm.
+EXACT_FIT = 1e-24  # of the signal's, in the residual
+STALE = 1e-3  # a residual that has shrunk to this has its correlations worked out anew, before rounding outgrows them
+COHERENT = 0.1  # of an atom's, outside the span of the fit; below it, rounding is examined
+OBLIQUE = 1e-8  # of the terms that cancelled in that part; below it, the part is projected again
+DEPENDENT = 1e-26  # of the same; below it, the part is rounding alone
+
+MARGIN = 100  # a float32 correlation decides a step only if it is this many times its rounding error
+NOISE_FACTOR = 2  # greedy fits leave a residual that understates the noise's variance
+BUDGET_SLACK = 1e-9  # bits, for rounding
+
 
 class Tables(NamedTuple):
     """What a batch works out once. Both may be empty."""
@@ -40,10 +52,31 @@ class Tables(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """The supports passed, one row a step."""
+    """The supports passed, one entry a step. The first is the start."""
 
-    stats: np.ndarray  # size, complexity, squared residual
+    sizes: np.ndarray
+    complexities: np.ndarray
+    squared: np.ndarray  # of the residual
     changed: np.ndarray  # features in the order they entered or left
+
+
+class Fits(NamedTuple):
+    """One row or entry a signal."""
+
+    coef: np.ndarray
+    support: np.ndarray
+    complexity: np.ndarray
+    squared: np.ndarray  # of the residual
+
+
+@allocating
+def _empty_walk(most: int) -> Walk:
+    return Walk(np.empty(most + 1, np.int64), np.empty(most + 1), np.empty(most + 1), np.empty(most, np.int64))
+
+
+@allocating
+def _first(walk: Walk, steps: int, changed: int) -> Walk:
+    return Walk(walk.sizes[:steps], walk.complexities[:steps], walk.squared[:steps], walk.changed[:changed])
 
 
 @kernel
@@ -59,10 +92,27 @@ class _Scores(NamedTuple):
     energy: np.ndarray
     rows: np.ndarray  # 0 to m - 1
     factors: np.ndarray  # scratch
+    sums: np.ndarray  # scratch in float64
 
 
 @inner
-def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scores, unit: float) -> None:
+def _pivot(atoms: Dictionary, fit: Basis) -> float:
+    """The squared norm of DIRECTION, or 0 if the entering atom depends on the others."""
+    pivot, size = squared(fit, DIRECTION), fit.counts[0]
+    if pivot > COHERENT * squared(fit, ENTERING):
+        return pivot
+    terms = 0.0
+    for i in range(size):
+        terms += (fit.vectors[DIRECTION, fit.split + i] * atoms.norms[fit.members[i]] * atoms.scale) ** 2
+    if pivot < OBLIQUE * terms:
+        project(fit.vectors, DIRECTION, DIRECTION, fit.rows, fit.counts[1], 0, fit.split, fit.split + size)
+        pivot = squared(fit, DIRECTION)
+    return pivot if pivot > DEPENDENT * terms else 0.0
+
+
+@inner
+def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scores, unit: float) -> float:
+    """Fit one more atom. Returns the rounding error that updating the correlations has added to them."""
     vectors, size, at = fit.vectors, fit.counts[0] + 1, np.uint64(node)
     if len(tables.gram):
         set_row(vectors, ENTERING, splat(1.0), tables.by_atom, node, fit.split)
@@ -70,16 +120,39 @@ def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scor
         for t in range(len(atoms.exact)):
             vectors[ENTERING, t] = atoms.exact[t, at]
     basis.admit(fit, node)
-    pivot, scores.weights[node] = squared(fit, DIRECTION), 0
-    if pivot <= 1e-10 * squared(fit, ENTERING):
-        return
+    pivot, scores.weights[node], terms = _pivot(atoms, fit), 0, np.float32(0)
+    if pivot == 0:
+        return 0.0
     step = total(dot(vectors, DIRECTION, vectors, RESIDUAL, fit.split)) / pivot
     add_row(vectors, RESIDUAL, splat(-step), vectors, DIRECTION, fit.split + size)
     basis.extend(fit, pivot)
     if len(tables.gram):
         for i in range(np.uint64(size)):
             scores.factors[i] = step * atoms.scale / unit * vectors[DIRECTION, np.uint64(fit.split) + i]
+            terms += abs(scores.factors[i]) * atoms.norms[np.uint64(fit.members[i])]
         subtract(scores.correlations, 0, scores.factors, tables.gram, fit.members, size, len(scores.energy))
+    return ROUNDING_32 * float(terms)
+
+
+@inner
+def _correlate_roughly(atoms: Dictionary, fit: Basis, scores: _Scores, unit: float) -> None:
+    for t in range(len(scores.rows)):
+        scores.factors[t] = fit.vectors[RESIDUAL, t] * (-1 / unit)
+    for i in range(scores.correlations.shape[1]):
+        scores.correlations[0, i] = 0
+    subtract(scores.correlations, 0, scores.factors, atoms.rough, scores.rows, len(scores.rows), len(scores.energy))
+
+
+@inner
+def _correlate_exactly(atoms: Dictionary, fit: Basis, scores: _Scores, unit: float) -> None:
+    for i in range(len(scores.sums)):
+        scores.sums[i] = 0
+    for t in range(len(scores.rows)):
+        r = fit.vectors[RESIDUAL, t] / (unit * atoms.scale)
+        for i in range(len(scores.sums)):
+            scores.sums[i] += r * atoms.exact[t, i]
+    for i in range(len(scores.sums)):
+        scores.correlations[0, i] = scores.sums[i]
 
 
 @inner
@@ -103,29 +176,28 @@ def _grow(
     budget: float,
     F: Support,
     scores: _Scores,
-    stats: np.ndarray,
+    walk: Walk,
 ) -> int:
-    (m, p), (correlations, weights, energy, rows, factors) = atoms.exact.shape, scores
-    singles = len(s.neighbours) == 0 and len(s.blocks) == p  # there is no graph to consult
+    """Fills ``walk``, and returns its number of entries."""
+    p, correlations, weights, energy = len(s.costs), scores.correlations, scores.weights, scores.energy
+    singles = len(s.neighbours) == 0 and not s.whole_blocks  # there is no graph to consult
     for i in range(p):
-        weights[i] = 1 / (atoms.norms[i] ** 2 + 1e-30) / (s.costs[i] + s.component_cost if singles else 1.0)
+        weights[i] = 1 / atoms.norms[i] ** 2 / (s.costs[i] + s.component_cost if singles else 1.0)
     for i in range(fit.counts[0]):
         weights[fit.members[i]] = 0
-    complexity, floor = rebuild(s, F, fit.members[: fit.counts[0]]), 1e-24 * squared(fit, SIGNAL)
-    unit, steps = 1e150, 0
+    complexity, floor = rebuild(s, F, fit.members[: fit.counts[0]]), EXACT_FIT * squared(fit, SIGNAL)
+    unit, error, exact, steps, before = 1e150, 0.0, False, 0, fit.counts[0]
     while True:
         left, size = squared(fit, RESIDUAL), fit.counts[0]
-        stats[steps, 0], stats[steps, 1], stats[steps, 2] = size, complexity, left
-        steps += 1
+        walk.sizes[steps], walk.complexities[steps], walk.squared[steps] = size, complexity, left
         if left <= floor or size >= most:
-            return steps
-        if len(tables.gram) == 0 or left < 1e-3 * unit**2:  # else float32's rounding would outgrow the residual
-            unit = np.sqrt(left)
-            for t in range(m):
-                factors[t] = fit.vectors[RESIDUAL, t] * (-1 / unit)
-            for i in range(correlations.shape[1]):
-                correlations[0, i] = 0
-            subtract(correlations, 0, factors, atoms.rough, rows, m, p)
+            break
+        if exact:
+            unit, error = np.sqrt(left), 0.0
+            _correlate_exactly(atoms, fit, scores, unit)
+        elif len(tables.gram) == 0 or left < STALE * unit**2:
+            unit, error = np.sqrt(left), ROUNDING_32
+            _correlate_roughly(atoms, fit, scores, unit)
         for i in range(p):
             energy[i] = correlations[0, i] * correlations[0, i] * weights[i]
         if singles:
@@ -134,62 +206,69 @@ def _grow(
         else:
             block, change = best_block(s, F, energy)
             first, last = s.block_starts[block], s.block_starts[block + 1]
-        if block < 0 or complexity + change > budget + 1e-9:
-            return steps
-        for k in range(first, last):
-            size += singles or F.parent[s.blocks[k]] < 0
-        if size > most:
-            return steps
+        strongest = 0.0
+        for k in range(first, last if block >= 0 else first):
+            feature = k if singles else s.blocks[k]
+            if F.parent[feature] < 0:
+                size, strongest = size + 1, max(strongest, abs(correlations[0, feature]) / atoms.norms[feature])
+        # Rounding may have made the choice, unless the block is free, which puts it first whatever its energy.
+        exact = not exact and strongest <= MARGIN * error and (change > 0 or block < 0)
+        if exact:
+            continue
+        if block < 0 or complexity + change > budget + BUDGET_SLACK or size > most:
+            break
+        rank = fit.counts[1]
         for k in range(first, last):
             feature = k if singles else s.blocks[k]
             if F.parent[feature] < 0:
-                complexity += join(s, F, feature)
-                _add(atoms, tables, fit, feature, scores, unit)
+                walk.changed[fit.counts[0] - before] = feature
+                join(s, F, feature)
+                error += _add(atoms, tables, fit, feature, scores, unit)
+        if singles and fit.counts[1] == rank:  # even the best atom adds nothing
+            basis.remove(fit, size - 1)
+            break
+        complexity, steps = complexity + change, steps + 1
+    return steps + 1
 
 
 @kernel
 def grow(atoms: Dictionary, tables: Tables, s: Structure, fit: Basis, most: int, budget: float) -> Walk:
-    """Add blocks until the next would pass ``most`` features or the ``budget``. Row 0 is the start."""
-    (m, p), before, stats = atoms.exact.shape, fit.counts[0], np.empty((most + 2, 3))
+    """Add blocks until the next would pass ``most`` features or the ``budget``."""
+    (m, p), before, walk = atoms.exact.shape, fit.counts[0], _empty_walk(most)
     weights, energy, factors = np.empty(p, np.float32), np.empty(p, np.float32), np.empty(max(m, most), np.float32)
-    scores = _Scores(empty(1, p, np.float32), weights, energy, np.arange(m), factors)
-    steps = _grow(atoms, tables, s, fit, most, budget, empty_support(s), scores, stats)
+    scores = _Scores(empty(1, p, np.float32), weights, energy, np.arange(m), factors, np.empty(p))
+    steps = _grow(atoms, tables, s, fit, most, budget, empty_support(s), scores, walk)
     basis.refit(fit, 0.0)
-    return Walk(stats[:steps], fit.members[before : fit.counts[0]].copy())
+    return _first(walk, steps, fit.counts[0] - before)
 
 
 @kernel
-def forward(
-    atoms: Dictionary, tables: Tables, s: Structure, Y: np.ndarray, most: int, budget: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Forward steps alone for each row of ``Y``: coefficients, supports, and the last row of each walk."""
+def forward(atoms: Dictionary, tables: Tables, s: Structure, Y: np.ndarray, most: int, budget: float) -> Fits:
+    """Forward steps alone, for each row of ``Y``."""
     shape, fit = (len(Y), len(s.costs)), basis.make_basis(Y.shape[1], most)
-    coef, support, stats = np.zeros(shape), np.zeros(shape, np.bool_), np.empty((len(Y), 3))
+    fits = Fits(np.zeros(shape), np.zeros(shape, np.bool_), np.empty(len(Y)), np.empty(len(Y)))
     for k in range(len(Y)):
         start(fit, Y[k])
         walk = grow(atoms, tables, s, fit, most, budget)
         for i, member in enumerate(walk.changed):
-            coef[k, member], support[k, member] = -fit.vectors[RESIDUAL, fit.split + i], True
-        for i in range(3):
-            stats[k, i] = walk.stats[-1, i]
-    return coef, support, stats
+            fits.coef[k, member], fits.support[k, member] = -fit.vectors[RESIDUAL, fit.split + i], True
+        fits.complexity[k], fits.squared[k] = walk.complexities[-1], squared(fit, RESIDUAL)
+    return fits
 
 
 @kernel
 def prune(s: Structure, fit: Basis, least: int, m: int) -> Walk:
-    """Drop what pays least for itself, down to ``least`` features. Row 0 is the start."""
-    p, size = len(s.costs), fit.counts[0]
-    complexity, before = rebuild(s, empty_support(s), fit.members[:size]), size
-    loss, stats, changed, steps = np.zeros(p), np.empty((size + 1, 3)), np.empty(size, np.int64), 0
-    floor = 1e-24 * squared(fit, SIGNAL) + 1e-300
+    """Drop what pays least for itself, down to ``least`` features."""
+    F, size, before = empty_support(s), fit.counts[0], fit.counts[0]
+    complexity, walk, loss, steps = rebuild(s, F, fit.members[:size]), _empty_walk(size), np.zeros(len(s.costs)), 0
+    floor = EXACT_FIT * squared(fit, SIGNAL) + 1e-300
     while True:
         left = squared(fit, RESIDUAL)
-        stats[steps, 0], stats[steps, 1], stats[steps, 2] = size, complexity, left
+        walk.sizes[steps], walk.complexities[steps], walk.squared[steps] = size, complexity, left
         steps += 1
         if size <= least:
             break
-        # Greedy fits leave a residual that understates the noise, so its variance is doubled.
-        per_bit = 2 * np.log(2) * 2 * max(left, floor) / max(m - size, 1)
+        per_bit = 2 * np.log(2) * NOISE_FACTOR * max(left, floor) / max(m - size, 1)
         for t in range(fit.split, fit.split + size, WIDTH):  # the diagonal of the inverse Gram matrix
             diagonal = splat(1e-300)
             for i in range(fit.counts[1]):
@@ -197,15 +276,15 @@ def prune(s: Structure, fit: Basis, least: int, m: int) -> Walk:
             store(fit.vectors, SPARE, t, load(fit.vectors, RESIDUAL, t) * load(fit.vectors, RESIDUAL, t) / diagonal)
         for i in range(size):
             loss[fit.members[i]] = fit.vectors[SPARE, fit.split + i] / per_bit
-        count, saved, _ = worst_block(s, fit.members[:size], loss, changed[before - size :])
-        if count == 0:
+        removal = worst_block(s, F, fit.members[:size], loss, walk.changed[before - size :])
+        if removal.size == 0:
             break
-        for _ in range(count):
-            slot = 0
-            while fit.members[slot] != changed[before - size]:
+        for _ in range(removal.size):
+            slot, feature = 0, walk.changed[before - size]
+            while fit.members[slot] != feature:
                 slot += 1
             basis.remove(fit, slot)
-            size -= 1
-        complexity -= saved
+            F.parent[feature], size = -1, size - 1  # worst_block asks only who is inside
+        complexity -= removal.saved
     basis.refit(fit, 0.0)
-    return Walk(stats[:steps], changed[: before - size])
+    return _first(walk, steps, before - size)

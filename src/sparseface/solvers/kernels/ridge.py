@@ -33,6 +33,8 @@ from sparseface.solvers.kernels.lanes import (
 )
 from sparseface.solvers.kernels.products import add_gram
 
+LEAST_PIVOT = 1e-14  # as a share of its diagonal entry
+
 
 class Ridge(NamedTuple):
     """The systems last solved."""
@@ -74,7 +76,7 @@ def _factor(M: np.ndarray, size: int) -> None:
                 rest = load(M, a, WIDTH * b) - dot(M, a, M, b, WIDTH * b)
                 store(M, a, WIDTH * b, rest * load(M, b, WIDTH * b))
             diagonal = load(M, a, WIDTH * a)
-            pivot = maximum(diagonal - dot(M, a, M, a, WIDTH * a), diagonal * splat(1e-14))
+            pivot = maximum(diagonal - dot(M, a, M, a, WIDTH * a), diagonal * splat(LEAST_PIVOT))
             store(M, a, WIDTH * a, splat(1.0) / sqrt(pivot))
 
 

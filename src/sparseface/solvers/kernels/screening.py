@@ -7,6 +7,11 @@ import numpy as np
 from sparseface.solvers.kernels.lanes import allocating, empty, inner, kernel, load, splat, store, width
 from sparseface.solvers.kernels.products import subtract
 
+ROUNDING_32 = 6e-8  # relative error of one operation in float32
+LEAST_NORM = 1e-12  # a rough column counts as at least this long, so that its error bound also covers underflow
+LEAST_SCALE = 1e-150  # keeps a dictionary of zeros from a division by zero
+ONE_AS_BITS = 0x3F800000  # in float32
+
 
 class Dictionary(NamedTuple):
     exact: np.ndarray  # (m, n) float64
@@ -23,13 +28,18 @@ class Views(NamedTuple):
     sizes: np.ndarray  # (K,)
 
 
+class Certificate(NamedTuple):
+    objective: float
+    gap: float  # relative; infinite if anything overflowed
+
+
 @kernel
 def make_dictionary(A: np.ndarray, screened: bool) -> Dictionary:
     """Only a dictionary to be ``screened`` gets its rough copy."""
     flat, energy = A.reshape(-1), 0.0
     for i in range(len(flat)):
         energy += flat[i] ** 2
-    (m, n), scale = A.shape if screened else (0, 0), np.sqrt(energy / A.shape[1]) + 1e-150
+    (m, n), scale = A.shape if screened else (0, 0), np.sqrt(energy / A.shape[1]) + LEAST_SCALE
     rough, norms, inverse = empty(m, n, np.float32), np.zeros(n, np.float32), 1 / scale
     squares = np.zeros(n)
     for row in range(m):
@@ -38,7 +48,7 @@ def make_dictionary(A: np.ndarray, screened: bool) -> Dictionary:
             rough[row, i] = A[row, i] * inverse
             squares[i] += A[row, i] ** 2
     for i in range(n):
-        norms[i] = np.sqrt(squares[i]) * inverse
+        norms[i] = max(np.sqrt(squares[i]) * inverse, LEAST_NORM)
     return Dictionary(A, rough[:m], norms, scale)
 
 
@@ -110,7 +120,7 @@ def rough_scores(
             store(out, 0, i, load(out, 0, i) + load(out, 1, i) * load(out, 1, i))
             store(out, 1, i, zero)
     unit = np.float32(atoms.scale * length / lam)
-    error = np.float32(6e-8 * (L + last - first + 8) * unit)
+    error = np.float32(ROUNDING_32 * (L + last - first + 8) * unit)
     for i in range(len(atoms.norms)):
         out[0, i] = np.sqrt(out[0, i]) * unit + error * atoms.norms[i]
     return float(error)
@@ -129,17 +139,18 @@ def is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
 
 
 @inner
-def relative_gap(squared: float, overlap: float, penalty: float, peak: float) -> tuple[float, float]:
+def relative_gap(squared: float, overlap: float, penalty: float, peak: float) -> Certificate:
     """The objective, and its gap to the dual point ``r / peak``, from ``r'r`` and ``r'y``."""
     objective = 0.5 * squared + penalty
-    return objective, max(objective - overlap / peak + 0.5 * squared / peak**2, 0.0) / (objective + 1e-300)
+    gap = (objective - overlap / peak + 0.5 * squared / peak**2) / (objective + 1e-300)
+    return Certificate(objective, max(gap, 0.0) if abs(gap) < np.inf else np.inf)  # a maximum would pass over NaN
 
 
 @inner
 def strongest(scores: np.ndarray, count: int, out: np.ndarray) -> int:
     """List the scores above 1 in ``out``, or if they are many the largest ``count`` or so. Returns how many."""
     bits = scores.view(np.int32)  # positive floats sort like their bits, and integer loops vectorise
-    low = high = trial = np.int32(0x3F800000)
+    low = high = trial = np.int32(ONE_AS_BITS)
     for i in range(len(bits)):
         high = max(high, bits[i])
     while True:

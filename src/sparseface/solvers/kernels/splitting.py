@@ -1,16 +1,29 @@
-"""ADMM for JOBS and the group Lasso, for many atoms that are far from parallel; docs/methods.md says when and why.
+"""ADMM for JOBS and the group Lasso, for many atoms that are far from parallel; docs/solvers.md says when and why.
 
 Steps are taken in float32, relative to the last point that was checked in float64, so rounding shrinks with them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from sparseface.solvers.kernels.jobs import JointFit
 from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.products import project
 from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, is_copy, relative_gap
 
 RELAXATION = 1.8
 SLOWEST = 0.02  # the share by which an iteration must cut the gap
+FIRST_ROUND, SHORTEST_ROUND, LONGEST_ROUND = 16, 4, 24  # iterations between two checks of the gap
+SAME_NORM = 1e-4  # groups whose norms differ by less than this share may be copies
+# Fitted on Gaussian problems: the more of the signal Newton's few atoms explained, the larger the best rho.
+LEAST_RHO, RHO_FACTOR, RHO_POWER = 10, 6, 0.65
+
+
+class _Check(NamedTuple):
+    squared: float  # r'r
+    overlap: float  # r'y
+    peak: float  # the largest ||u||
 
 
 @allocating
@@ -45,10 +58,8 @@ def _norms(squares: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
 
 
 @allocating
-def _check(
-    A: np.ndarray, views: Views, bounds: np.ndarray, y: np.ndarray, X: np.ndarray, U: np.ndarray
-) -> tuple[float, float, float]:
-    """Fill ``U`` with the correlations at ``X``. Returns ``r'r``, ``r'y`` and the largest ``||u||``."""
+def _check(A: np.ndarray, views: Views, bounds: np.ndarray, y: np.ndarray, X: np.ndarray, U: np.ndarray) -> _Check:
+    """Fill ``U`` with the correlations at ``X``."""
     r, squares, norms = np.empty(views.rows.shape[1]), np.zeros(A.shape[1]), np.empty(len(bounds) - 1)
     squared, overlap, peak = 0.0, 0.0, 0.0
     for view in range(len(views.sizes)):
@@ -65,7 +76,7 @@ def _check(
     _norms(squares, bounds, norms)
     for norm in norms:
         peak = max(peak, norm)
-    return squared, overlap, peak
+    return _Check(squared, overlap, peak)
 
 
 @inner
@@ -99,7 +110,7 @@ def _merge_copies(A: np.ndarray, bounds: np.ndarray, norms: np.ndarray, X: np.nd
     """ADMM spreads weight evenly over exact copies. The first takes it all, as under Newton, at the same objective."""
     for group in range(len(norms)):
         for first in range(group if norms[group] > 0 else 0):
-            if abs(norms[first] - norms[group]) < 1e-4 * norms[group] and is_copy(A, bounds, first, group):
+            if abs(norms[first] - norms[group]) < SAME_NORM * norms[group] and is_copy(A, bounds, first, group):
                 for view in range(len(X)):
                     for i in range(bounds[group], bounds[group + 1]):
                         X[view, bounds[first] + i - bounds[group]] += X[view, i]
@@ -117,15 +128,14 @@ def solve(
     tol: float,
     max_rounds: int,
     unexplained: float,
-) -> tuple[np.ndarray, float, float, int]:
-    """Returns the codes (K, n), the objective, the gap and the rounds. Gives up once the gap falls slowly."""
+) -> JointFit:
+    """The fit's steps are rounds. Gives up once the gap falls slowly."""
     (m, n), (K, L) = atoms.rough.shape, views.rows.shape
     V, X, U, work = zeros(K, n), zeros(K, n), zeros(K, n), empty(2, n, np.float32)
     kept, squares, norms = np.zeros(n), np.zeros(n), np.zeros(len(bounds) - 1)
-    peak = _check(atoms.exact, views, bounds, y, X, U)[2]
-    # Fitted on Gaussian problems: the more of the signal Newton's few atoms explained, the larger the best rho.
-    rho = max(10, 6 / unexplained**0.65) * lam / peak * atoms.scale**2 * L / m
-    Q, unit, rounds, gap, iterations = _whitened(atoms, views, rho), peak / rho, 0, 1.0, 16
+    peak = _check(atoms.exact, views, bounds, y, X, U).peak
+    rho = max(LEAST_RHO, RHO_FACTOR / unexplained**RHO_POWER) * lam / peak * atoms.scale**2 * L / m
+    Q, unit, rounds, gap, iterations = _whitened(atoms, views, rho), peak / rho, 0, 1.0, FIRST_ROUND
     while True:
         for view in range(K):
             for i in range(n):
@@ -143,11 +153,11 @@ def solve(
         for view in range(K):
             for i in range(n):
                 X[view, i] = kept[i] * V[view, i]
-        squared, overlap, peak = _check(atoms.exact, views, bounds, y, X, U)
+        check = _check(atoms.exact, views, bounds, y, X, U)
         before, rounds = gap, rounds + 1
-        objective, gap = relative_gap(squared, overlap, penalty, max(peak / lam, 1.0))
+        objective, gap = relative_gap(check.squared, check.overlap, penalty, max(check.peak / lam, 1.0))
         rate = np.log(before / gap) / iterations
         if gap <= tol or rounds >= max_rounds or not rate > SLOWEST:
             _merge_copies(atoms.exact, bounds, norms, X)
-            return X[:K, : bounds[-1]], objective, gap, rounds
-        iterations = 4 + int(min(np.log(gap / tol) / rate, 20))
+            return JointFit(np.arange(bounds[-1]), X.T, objective, gap, rounds)
+        iterations = int(min(SHORTEST_ROUND + np.log(gap / tol) / rate, LONGEST_ROUND))

@@ -17,19 +17,34 @@ class Structure(NamedTuple):
     costs: np.ndarray
     component_cost: float
     branching: float  # bits to say where a component grows next; only the stopping rule counts them
-    whole_blocks: bool  # the support must stay a union of blocks
+    whole_blocks: bool  # the support must stay a union of blocks, and each block of that union counts as a component
+    links: np.ndarray  # (2, count) pairs of features that tend to be large together
+    directed: bool = False  # each link goes from a parent to its child
 
 
 class Support(NamedTuple):
     parent: np.ndarray  # union-find over the features; -1 outside the support
     outside: np.ndarray  # 1 for a feature that is not in the support and has no neighbour there
     seen: np.ndarray  # scratch for counting components
+    used: np.ndarray  # scratch, one entry a block
+
+
+class Addition(NamedTuple):
+    block: int  # -1 if none has new energy
+    bits: float  # the complexity that it adds
+
+
+class Removal(NamedTuple):
+    size: int  # number of features
+    saved: float  # the complexity that it takes away
+    net_loss: float  # the bits that the features explain, less that
 
 
 @allocating
 def empty_support(s: Structure) -> Support:
     p = len(s.costs)
-    return Support(np.full(p, -1), np.ones(p, np.uint8), np.empty(len(s.neighbours) + p, np.int64))
+    seen, used = np.empty(len(s.neighbours) + p, np.int64), np.empty(len(s.block_starts), np.int64)
+    return Support(np.full(p, -1), np.ones(p, np.uint8), seen, used)
 
 
 @inner
@@ -42,9 +57,9 @@ def _root(parent: np.ndarray, node: int) -> int:
 
 @inner
 def join(s: Structure, F: Support, node: int) -> float:
-    """Add a feature, and return the change in complexity."""
+    """Add a feature, and return the change in complexity. What whole blocks cost as components is left out."""
     F.parent[node], F.outside[node] = node, 0
-    change = s.costs[node] + s.component_cost
+    change = s.costs[node] + s.component_cost * (not s.whole_blocks)
     for k in range(s.neighbour_starts[node], s.neighbour_starts[node + 1]):
         F.outside[s.neighbours[k]] = 0
         if F.parent[s.neighbours[k]] >= 0:
@@ -56,6 +71,32 @@ def join(s: Structure, F: Support, node: int) -> float:
 
 
 @inner
+def _cover(s: Structure, parent: np.ndarray, depth: np.ndarray, used: np.ndarray) -> int:
+    """Mark as ``used`` blocks whose union is the support, and count them. ``depth`` counts those over each feature.
+
+    Where blocks have a cost, none is used that the others make needless.
+    """
+    starts, count = s.block_starts, 0
+    for node in range(len(parent)):
+        depth[node] = 0
+    for block in range(len(starts) - 1):
+        used[block] = 1
+        for k in range(starts[block], starts[block + 1]):
+            used[block] &= parent[s.blocks[k]] >= 0
+        for k in range(starts[block], starts[block + 1]):
+            depth[s.blocks[k]] += used[block]
+    for block in range(len(starts) - 1):
+        needless = used[block] > 0 and s.component_cost > 0
+        for k in range(starts[block], starts[block + 1]):
+            needless &= depth[s.blocks[k]] > 1
+        for k in range(starts[block], starts[block + 1]):
+            depth[s.blocks[k]] -= needless
+        used[block] -= needless
+        count += used[block]
+    return count
+
+
+@inner
 def rebuild(s: Structure, F: Support, members: np.ndarray) -> float:
     """Make ``members`` the support, and return its complexity."""
     for node in range(len(F.parent)):
@@ -63,12 +104,19 @@ def rebuild(s: Structure, F: Support, members: np.ndarray) -> float:
     complexity = 0.0
     for node in members:
         complexity += join(s, F, node)
+    if s.whole_blocks and s.component_cost > 0:
+        complexity += s.component_cost * _cover(s, F.parent, F.seen, F.used)
     return complexity
 
 
+@kernel
+def complexity(s: Structure, members: np.ndarray) -> float:
+    return rebuild(s, empty_support(s), members)
+
+
 @inner
-def best_block(s: Structure, F: Support, energy: np.ndarray) -> tuple[int, float]:
-    """The block with most new ``energy`` per bit, or -1, and the bits that it adds.
+def best_block(s: Structure, F: Support, energy: np.ndarray) -> Addition:
+    """The block with most new ``energy`` per bit.
 
     A block that adds features without raising the complexity, because it joins components, comes first.
     """
@@ -98,13 +146,13 @@ def best_block(s: Structure, F: Support, energy: np.ndarray) -> tuple[int, float
         change += s.component_cost * (1 - touched)
         if gain > best_ratio * max(change, 1e-100):
             best, best_ratio, best_change = block, gain / max(change, 1e-100), change
-    return best, best_change
+    return Addition(best, best_change)
 
 
 @allocating
-def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _pieces(s: Structure, parent: np.ndarray, members: np.ndarray) -> np.ndarray:
     """Into how many pieces its component falls without each member (Tarjan's articulation points)."""
-    p = len(inside)
+    p = len(parent)
     pieces, depth, low = np.zeros(p, np.int64), np.zeros(p, np.int64), np.zeros(p, np.int64)
     path, edge = np.zeros(len(members) + 1, np.int64), np.zeros(len(members) + 1, np.int64)
     for root in members:
@@ -118,7 +166,7 @@ def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray
                 edge[top] += 1
                 if depth[other]:
                     low[node] = min(low[node], depth[other])
-                elif inside[other]:
+                elif parent[other] >= 0:
                     top += 1
                     path[top], edge[top], pieces[other] = other, s.neighbour_starts[other], 1
                     depth[other] = low[other] = top
@@ -131,41 +179,31 @@ def _pieces(s: Structure, inside: np.ndarray, members: np.ndarray) -> np.ndarray
 
 
 @allocating
-def worst_block(s: Structure, members: np.ndarray, loss: np.ndarray, out: np.ndarray) -> tuple[int, float, float]:
-    """Put in ``out`` the features that pay least for themselves, given the bits ``loss`` that each explains.
-
-    Returns their number, the complexity that dropping them saves, and their loss net of that.
-    """
-    inside = np.zeros(len(loss), np.bool_)
-    for node in members:
-        inside[node] = True
+def worst_block(s: Structure, F: Support, members: np.ndarray, loss: np.ndarray, out: np.ndarray) -> Removal:
+    """Put in ``out`` the features that pay least for themselves, given the bits ``loss`` that each explains."""
     count, saved, least = 0, 0.0, np.inf
     if not s.whole_blocks:
-        pieces = _pieces(s, inside, members)
+        pieces = _pieces(s, F.parent, members)
         for node in members:
             saving = s.costs[node] + s.component_cost * (1 - pieces[node])
             if loss[node] - saving < least:
                 out[0], count, saved, least = node, 1, saving, loss[node] - saving
-        return count, saved, least
-    whole, cover = np.ones(len(s.block_starts) - 1, np.bool_), np.zeros(len(loss), np.int64)
-    for block in range(len(whole)):
-        for k in range(s.block_starts[block], s.block_starts[block + 1]):
-            whole[block] &= inside[s.blocks[k]]
-        for k in range(s.block_starts[block], s.block_starts[block + 1]):
-            cover[s.blocks[k]] += whole[block]
-    for block in range(len(whole)):
-        if whole[block]:
+        return Removal(count, saved, least)
+    depth = F.seen
+    _cover(s, F.parent, depth, F.used)
+    for block in range(len(s.block_starts) - 1):
+        if F.used[block]:
             nodes, lost, saving, own = (s.blocks[s.block_starts[block] : s.block_starts[block + 1]], 0.0, 0.0, 0)
             for node in nodes:
-                if cover[node] == 1:
+                if depth[node] == 1:
                     lost, saving, own = lost + loss[node], saving + s.costs[node], own + 1
             if own and lost - saving - s.component_cost < least:
                 count, saved, least = 0, saving + s.component_cost, lost - saving - s.component_cost
                 for node in nodes:
-                    if cover[node] == 1:
+                    if depth[node] == 1:
                         out[count] = node
                         count += 1
-    return count, saved, least
+    return Removal(count, saved, least)
 
 
 @kernel
@@ -193,10 +231,10 @@ def regions(s: Structure, on_credit: Structure, bits: np.ndarray) -> np.ndarray:
                     members[size] = node
                     size += 1
     while size:
-        count, _, net = worst_block(s, members[:size], bits, dropped)
-        if net >= 0:
+        removal = worst_block(s, F, members[:size], bits, dropped)
+        if removal.net_loss >= 0:
             break
-        for node in dropped[:count]:
+        for node in dropped[: removal.size]:
             F.parent[node] = -1
         size = 0
         for node in range(p):
@@ -207,5 +245,5 @@ def regions(s: Structure, on_credit: Structure, bits: np.ndarray) -> np.ndarray:
     for node in members[:size]:
         worth[_root(F.parent, node)] += bits[node] - s.costs[node]
     for node in members[:size]:
-        kept[node] = worth[_root(F.parent, node)] > s.component_cost
+        kept[node] = s.whole_blocks or worth[_root(F.parent, node)] > s.component_cost
     return kept
