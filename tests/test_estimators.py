@@ -6,11 +6,13 @@ from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparseface import SparseRegressor, SparseRepresentationClassifier
-from sparseface.solvers import line
+from sparseface.estimators import EmptyCodeWarning
+from sparseface.solvers import bootstrap, line
 
 METHODS = ["l1", "bagging", "bolasso", "jobs", "omp", "structomp"]
 
 
+@pytest.mark.filterwarnings("ignore::sparseface.estimators.EmptyCodeWarning")  # many checks fit pure noise
 @parametrize_with_checks([E(m, n_views=5) for E in (SparseRepresentationClassifier, SparseRegressor) for m in METHODS])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -37,8 +39,9 @@ def test_outliers_have_diffuse_codes(method):
 
 
 def test_table_4_pipeline_in_a_grid_search():
-    pipeline = make_pipeline(GaussianRandomProjection(50, random_state=0), SparseRepresentationClassifier())
-    search = GridSearchCV(pipeline, {"sparserepresentationclassifier__lam": [1.0, 0.05]}, cv=3).fit(*subspaces(1))
+    classifier = SparseRepresentationClassifier(n_views=2)
+    pipeline = make_pipeline(GaussianRandomProjection(50, random_state=0), classifier)
+    search = GridSearchCV(pipeline, {"sparserepresentationclassifier__ratio": [0.08, 1]}, cv=3).fit(*subspaces(1))
     assert search.best_index_ == 1 and search.best_score_ > 0.95
 
 
@@ -47,3 +50,21 @@ def test_regressor_recovers_a_run_and_its_intercept():
     model = SparseRegressor("structomp", structure=line(100)).fit(X, X[:, 10:25].sum(axis=1) + 7)
     assert list(np.flatnonzero(model.coef_)) == list(range(10, 25))
     assert model.intercept_ == pytest.approx(7)
+
+
+def test_bolasso_on_small_views_keeps_atoms():
+    model = SparseRepresentationClassifier("bolasso", samples=bootstrap(200, 100, 6)).fit(*subspaces(1, 40))
+    X, y = subspaces(2, 3)
+    assert model.codes(X).any(axis=1).all() and model.score(X, y) == 1
+    assert not model.set_params(relative_S=False).codes(X).any(axis=1).all()
+
+
+@pytest.mark.parametrize("options", [{"method": "l1", "lam": 2}, {"method": "omp", "budget": 0}])
+def test_an_empty_code_warns_and_the_nearest_sample_answers(options):
+    X, y = subspaces(1)
+    model = SparseRepresentationClassifier(**options).fit(X, y)
+    with pytest.warns(EmptyCodeWarning, match="60 of 60") as caught:
+        assert list(model.predict(X)) == list(y)
+    assert len(caught) == 1 and not model.codes(X).any()
+    with pytest.warns(EmptyCodeWarning, match="no feature"):
+        SparseRegressor(**options).fit(X, X[:, 0])

@@ -1,5 +1,6 @@
 """scikit-learn estimators over the solvers."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -16,6 +17,10 @@ from sparseface.solvers import Structure, bootstrap, class_residuals, concentrat
 from sparseface.solvers.backends import CONVEX, GREEDY, sparse_code
 
 
+class EmptyCodeWarning(UserWarning):
+    """A solver kept no atom."""
+
+
 class _SparseCoder(BaseEstimator):
     def __init__(
         self,
@@ -26,6 +31,7 @@ class _SparseCoder(BaseEstimator):
         ratio: float = 0.5,
         samples: ArrayLike | None = None,
         S: float = 0.7,
+        relative_S: bool | None = None,
         structure: Structure | None = None,
         budget: float | None = None,
         tol: float = 1e-6,
@@ -37,6 +43,7 @@ class _SparseCoder(BaseEstimator):
         self.ratio = ratio
         self.samples = samples
         self.S = S
+        self.relative_S = relative_S
         self.structure = structure
         self.budget = budget
         self.tol = tol
@@ -52,14 +59,24 @@ class _SparseCoder(BaseEstimator):
         self.samples_ = drawn if self.samples is None else np.asarray(self.samples)
 
     def _code(self, A: np.ndarray, Y: np.ndarray) -> np.ndarray:
-        options = {"S": self.S, "structure": self.structure, "budget": self.budget, "tol": self.tol}
-        return sparse_code(self.method, A, Y, self.lam, self.samples_, **options)  # type: ignore[arg-type]
+        relative_S = isinstance(self, ClassifierMixin) if self.relative_S is None else self.relative_S
+        return sparse_code(
+            self.method, A, Y, self.lam, self.samples_, S=self.S, relative_S=relative_S, structure=self.structure,
+            budget=self.budget, tol=self.tol,
+        )  # fmt: skip
+
+    def _warn_of_empty(self, what: str) -> None:
+        remedy = (
+            "Set a budget" if self.method in GREEDY else "Lower S or lam" if self.method == "bolasso" else "Lower lam"
+        )
+        warnings.warn(f"{self.method} kept {what}. {remedy}.", EmptyCodeWarning, stacklevel=3)
 
 
 class SparseRepresentationClassifier(ClassifierMixin, _SparseCoder):
     """Code a sample over the training samples, and name the class that leaves the least residual.
 
-    Wright et al. 2009, with any back-end. Samples are scaled to unit norm.
+    Wright et al. 2009, with any back-end. Samples are scaled to unit norm. A sample whose code is empty goes to
+    the training sample that is most correlated with it, with an :class:`EmptyCodeWarning`.
 
     Parameters
     ----------
@@ -68,6 +85,8 @@ class SparseRepresentationClassifier(ClassifierMixin, _SparseCoder):
     n_views, ratio : K and L / m of the bootstrap samples, which hold at least 4 measurements where there are 4
     samples : (K, L) indices to use instead, such as ``patches(...)``
     S : the share of views that must use an atom for Bolasso to keep it
+    relative_S : take ``S`` of the most chosen atom's count, so that Bolasso always keeps one. False is the paper's
+        rule. None means True for the classifier, and False for the regressor, where no feature may be the right answer.
     structure, budget : StructOMP's; for OMP the budget counts atoms. None chooses it from the data.
     tol : bound on the relative duality gap
     random_state : seeds the bootstrap samples, which are drawn once, in ``fit``
@@ -93,7 +112,16 @@ class SparseRepresentationClassifier(ClassifierMixin, _SparseCoder):
 
     def residuals(self, X: ArrayLike) -> np.ndarray:
         """What each class's part of the code leaves unexplained, (samples, classes)."""
-        return np.array([class_residuals(self.dictionary_, y, x, self.labels_) for y, x in self._coded(X)])
+        residuals, empty = [], 0
+        for y, coef in self._coded(X):
+            if not coef.any():  # all classes would tie, and the first would win
+                correlations, empty = y @ self.dictionary_, empty + 1
+                nearest = abs(correlations).argmax()
+                coef[nearest] = correlations[nearest]
+            residuals.append(class_residuals(self.dictionary_, y, coef, self.labels_))
+        if empty:
+            self._warn_of_empty(f"no atom for {empty} of {len(residuals)} samples, which go to their nearest one")
+        return np.array(residuals)
 
     def concentration(self, X: ArrayLike) -> np.ndarray:
         """The sparsity concentration index of each sample, from 0 to 1. Outliers score low."""
@@ -124,6 +152,8 @@ class SparseRegressor(RegressorMixin, _SparseCoder):
         self._draw_views(len(rows))
         centre = rows.mean(axis=0)
         self.coef_ = self._code(rows - centre, (target - target.mean())[:, None])[:, 0]
+        if not self.coef_.any():
+            self._warn_of_empty("no feature, so the prediction is the mean")
         self.intercept_ = float(target.mean() - centre @ self.coef_)
         return self
 
