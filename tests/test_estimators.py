@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
@@ -6,8 +9,9 @@ from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparseface import SparseRegressor, SparseRepresentationClassifier
+from sparseface.datasets import load
 from sparseface.estimators import EmptyCodeWarning
-from sparseface.solvers import bootstrap, line
+from sparseface.solvers import bootstrap, line, patches
 
 METHODS = ["l1", "bagging", "bolasso", "jobs", "omp", "structomp"]
 
@@ -39,9 +43,9 @@ def test_outliers_have_diffuse_codes(method):
 
 
 def test_table_4_pipeline_in_a_grid_search():
-    classifier = SparseRepresentationClassifier(n_views=2)
-    pipeline = make_pipeline(GaussianRandomProjection(50, random_state=0), classifier)
-    search = GridSearchCV(pipeline, {"sparserepresentationclassifier__ratio": [0.08, 1]}, cv=3).fit(*subspaces(1))
+    pipeline = make_pipeline(GaussianRandomProjection(random_state=0), SparseRepresentationClassifier())
+    grid = {"gaussianrandomprojection__n_components": [2, 50], "sparserepresentationclassifier__lam": [0.05]}
+    search = GridSearchCV(pipeline, grid, cv=3).fit(*subspaces(1))
     assert search.best_index_ == 1 and search.best_score_ > 0.95
 
 
@@ -68,3 +72,11 @@ def test_an_empty_code_warns_and_the_nearest_sample_answers(options):
     assert len(caught) == 1 and not model.codes(X).any()
     with pytest.warns(EmptyCodeWarning, match="no feature"):
         SparseRegressor(**options).fit(X, X[:, 0])
+
+
+@pytest.mark.skipif("SPARSEFACE_DATA" not in os.environ, reason="needs the ORL faces")
+def test_bolasso_on_patches_of_real_faces():
+    faces = load(Path(os.environ["SPARSEFACE_DATA"]) / "att_faces.zip")
+    X, y, photo = faces.pixels((96, 80)), np.array(faces.names), np.arange(400) % 10
+    model = SparseRepresentationClassifier("bolasso", samples=patches((96, 80), 12, 200), tol=1e-3)
+    assert model.fit(X[photo < 5], y[photo < 5]).score(X[photo == 7], y[photo == 7]) > 0.7

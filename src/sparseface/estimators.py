@@ -14,7 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparseface.errors import SparsefaceError
 from sparseface.solvers import Structure, bootstrap, class_residuals, concentration_index
-from sparseface.solvers.backends import CONVEX, GREEDY, sparse_code
+from sparseface.solvers.backends import CONVEX, GREEDY, PATCH_LAMBDAS, sparse_code
+
+LAMBDA = 0.01
+LEAST_VIEW = 4  # measurements in a bootstrap sample, where there are as many
+BATCH = 1024  # samples that are coded at once
 
 
 class EmptyCodeWarning(UserWarning):
@@ -25,7 +29,7 @@ class _SparseCoder(BaseEstimator):
     def __init__(
         self,
         method: str = "jobs",
-        lam: float = 0.01,
+        lam: float | None = None,
         *,
         n_views: int = 30,
         ratio: float = 0.5,
@@ -52,16 +56,18 @@ class _SparseCoder(BaseEstimator):
     def _draw_views(self, m: int) -> None:
         if self.method not in CONVEX + GREEDY:
             raise SparsefaceError(f"method must be one of {', '.join(CONVEX + GREEDY)}, not {self.method!r}")
-        if not (self.lam > 0 and self.ratio > 0):
+        if not ((self.lam is None or self.lam > 0) and self.ratio > 0):
             raise SparsefaceError(f"lam and ratio must be positive, not {self.lam} and {self.ratio}")
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        drawn = bootstrap(m, self.n_views, max(round(self.ratio * m), min(m, 4)), seed)
+        drawn = bootstrap(m, self.n_views, max(round(self.ratio * m), min(m, LEAST_VIEW)), seed)
         self.samples_ = drawn if self.samples is None else np.asarray(self.samples)
 
     def _code(self, A: np.ndarray, Y: np.ndarray) -> np.ndarray:
-        relative_S = isinstance(self, ClassifierMixin) if self.relative_S is None else self.relative_S
+        classifies = isinstance(self, ClassifierMixin)
+        lam = self.lam or (PATCH_LAMBDAS if classifies and self.samples is not None else {}).get(self.method, LAMBDA)
+        relative_S = classifies if self.relative_S is None else self.relative_S
         return sparse_code(
-            self.method, A, Y, self.lam, self.samples_, S=self.S, relative_S=relative_S, structure=self.structure,
+            self.method, A, Y, lam, self.samples_, S=self.S, relative_S=relative_S, structure=self.structure,
             budget=self.budget, tol=self.tol,
         )  # fmt: skip
 
@@ -81,7 +87,8 @@ class SparseRepresentationClassifier(ClassifierMixin, _SparseCoder):
     Parameters
     ----------
     method : "jobs", "l1", "bagging", "bolasso", "omp" or "structomp"
-    lam : the penalty, as a fraction of the least one that gives zero
+    lam : the penalty, as a fraction of the least one that gives zero. None is 0.01, except that a classifier with its
+        own ``samples`` takes 0.001 for Bagging and 0.0001 for Bolasso.
     n_views, ratio : K and L / m of the bootstrap samples, which hold at least 4 measurements where there are 4
     samples : (K, L) indices to use instead, such as ``patches(...)``
     S : the share of views that must use an atom for Bolasso to keep it
@@ -103,7 +110,7 @@ class SparseRepresentationClassifier(ClassifierMixin, _SparseCoder):
     def _coded(self, X: ArrayLike) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         check_is_fitted(self)
         rows = normalize(validate_data(self, X, dtype=np.float64, reset=False))
-        for batch in gen_batches(len(rows), 1024):
+        for batch in gen_batches(len(rows), BATCH):
             yield from zip(rows[batch], self._code(self.dictionary_, rows[batch].T).T, strict=True)
 
     def codes(self, X: ArrayLike) -> np.ndarray:

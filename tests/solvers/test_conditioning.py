@@ -114,13 +114,13 @@ def least_residual(A, y):
 
 
 @pytest.mark.parametrize("backward", [False, True])
-@pytest.mark.parametrize("seed", range(56))
+@pytest.mark.parametrize("seed", [*range(56), 566, 615])  # the last two take several pairs of near copies
 def test_pursuits_report_their_residual_and_fit_their_support(seed, backward):
     A, y, rng = problem(seed)
     for structure in structures(A.shape[1]):
         for most in int(rng.integers(4, 20)), None:
             found = struct_omp(A, y, structure, backward=backward, max_features=most)
-            slack = 1e-11 * np.linalg.norm(y) + 1e-13 * np.linalg.norm(abs(A) @ abs(found.coef))
+            slack = 1e-11 * np.linalg.norm(y) + 1e-14 * np.linalg.norm(abs(A) @ abs(found.coef))
             residual = float(np.linalg.norm(y - A.astype(np.longdouble) @ found.coef))
             assert found.residual_norm == pytest.approx(residual, abs=slack)
             assert not found.coef[~found.support].any() and residual <= np.linalg.norm(y) + slack

@@ -9,6 +9,8 @@ from sparseface.solvers.structures import Structure
 
 CONVEX = ("l1", "bagging", "bolasso", "jobs")
 GREEDY = ("omp", "structomp")
+# Fractions of the maximum, which the brightest patch sets: at a larger one, the others choose atoms by brightness.
+PATCH_LAMBDAS = {"bagging": 1e-3, "bolasso": 1e-4}
 _CODE_ENTRIES = 2**22  # a batch is cut so that its (n, K, q) codes stay this small
 
 

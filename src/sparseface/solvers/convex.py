@@ -238,7 +238,7 @@ def _together(
     views, penalties = check_views(samples, len(A)), check_penalty(lam, len(signals))
     q, K, n = len(signals), len(views.rows), A.shape[1]
     members, bounds = check_groups(groups, n)
-    if not np.array_equal(members, np.arange(n)):
+    if len(members) > n or (members[1:] < members[:-1]).any():
         A = A[:, members]
     atoms, etas = check_atoms(A, screened=len(members) > jobs_kernel.FEW), np.zeros((q, len(bounds) - 1))
     if start is not None:
@@ -253,7 +253,7 @@ def _together(
             np.add.at(codes[k], used, values)
         else:
             codes[k, used] = values
-        coef[k, used] = codes[k, used].mean(axis=1)
+        coef[k, used] = codes[k, used].sum(axis=1) / K
         evidence.objective[k], evidence.gap[k], evidence.steps[k] = fit.objective, fit.gap, fit.steps
     return _report(coef, codes.swapaxes(1, 2), evidence, tol, np.ndim(y) == 1)
 

@@ -13,7 +13,7 @@ from sparseface.solvers.kernels.lanes import empty, zeros
 from sparseface.solvers.kernels.screening import Dictionary
 from sparseface.solvers.problem import check_atoms, check_system
 from sparseface.solvers.refit import column_norms
-from sparseface.solvers.search import Limits, regions, search
+from sparseface.solvers.search import Limits, forward, regions, search
 from sparseface.solvers.structures import Structure, plain
 
 # A batch shares a Gram matrix if it has enough signals to pay for one, and few enough atoms for the cache.
@@ -83,7 +83,7 @@ def struct_omp(
     shared = len(signals) >= SHARING_SIGNALS and n <= SHARING_ATOMS
     tables = _tables(atoms) if shared else pursuit.Tables(np.empty((0, 0), np.float32), np.empty((0, 0)))
     if limited and not backward:
-        fits = pursuit.forward(atoms, tables, structure, signals, limits.features, limits.bits)
+        fits = forward(atoms, tables, structure, signals, limits)
     else:
         fits = search(atoms, tables, structure, signals, limits if limited else None, backward)
     coef = fits.coef if norms is None else fits.coef / norms

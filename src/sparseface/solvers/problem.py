@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseface.errors import SparsefaceError
-from sparseface.solvers.kernels.screening import Dictionary, Views, make_dictionary, make_views
+from sparseface.solvers.kernels.screening import Dictionary, Views, first_out_of_range, make_dictionary, make_views
 
 SMALLEST, LARGEST = 1e-50, 1e50  # sizes of A and y at which the squares of their products stay well inside float64
 
@@ -56,10 +56,9 @@ def check_system(A: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     if y.ndim not in (1, 2) or len(y) != len(A) or y.size == 0:
         raise SparsefaceError(f"y must have shape ({len(A)},) or ({len(A)}, q) to match A, not {y.shape}")
     signals = _frozen(y.reshape(len(A), -1).T, np.float64)
-    energies = np.einsum("qm,qm->q", signals, signals)
-    usual = (energies >= SMALLEST**2) & (energies <= LARGEST**2)
-    if not usual.all():
-        _refuse_unless_zero(signals[~usual], "y")
+    stray = first_out_of_range(signals, SMALLEST, LARGEST)
+    if stray >= 0:
+        _refuse_unless_zero(signals[stray], "y")
     return A, signals
 
 
@@ -102,6 +101,10 @@ def check_groups(groups: Any, n: int | None = None) -> Groups:
 
     Without ``n``, the labels or the lists say how many columns there are.
     """
+    if n is not None and isinstance(groups, int | np.integer) and groups >= 1:
+        bounds = np.arange(0, n + int(groups), int(groups))
+        bounds[-1] = n
+        return Groups(np.arange(n), bounds)
     if np.iterable(groups) and not isinstance(groups, str):
         entries = groups if isinstance(groups, np.ndarray) else list(groups)
         if len(entries) and np.iterable(entries[0]) and not isinstance(entries[0], str | bytes):
@@ -109,8 +112,6 @@ def check_groups(groups: Any, n: int | None = None) -> Groups:
         if len(entries) and n in (None, len(entries)):
             labels = np.unique(_flat(entries), return_inverse=True)[1]
             return Groups(np.argsort(labels, kind="stable"), np.r_[0, np.bincount(labels).cumsum()])
-    elif n is not None and np.asarray(groups).dtype.kind in "iu" and groups >= 1:
-        return Groups(np.arange(n), np.minimum(np.arange(0, n + int(groups), int(groups)), n))
     size = "" if n is None else "a positive size, "
     raise SparsefaceError(f"groups must be {size}a label for each of the {n or 'given'} columns, or lists of columns")
 

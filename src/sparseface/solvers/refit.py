@@ -6,7 +6,7 @@ import numpy as np
 def column_norms(A: np.ndarray) -> np.ndarray:
     """Norms to divide by: 1 for a column of zeros."""
     norms = np.sqrt(np.einsum("mn,mn->n", A, A))
-    return np.where(norms > 0, norms, 1)
+    return norms + (norms == 0)
 
 
 def least_squares(A: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """StructOMP's search: forward and backward walks, and the choice among the supports that they pass."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,11 +37,13 @@ class Limits(NamedTuple):
     features: int
 
 
-class _Fit(NamedTuple):
+class Fit(NamedTuple):
+    """For a batch, each field gains a first axis."""
+
     coef: np.ndarray
     support: np.ndarray
-    complexity: float
-    squared: float  # of the residual
+    complexity: Any
+    squared: Any  # of the residual
 
 
 class _Candidate(NamedTuple):
@@ -64,27 +66,38 @@ def regions(bits: np.ndarray, s: Structure) -> np.ndarray:
     return supports.regions(s, s._replace(component_cost=s.component_cost / CREDIT), bits)
 
 
+def forward(atoms: Dictionary, tables: pursuit.Tables, s: Structure, Y: np.ndarray, limits: Limits) -> Fit:
+    """The paper's rule, for each row of ``Y``."""
+    fits = pursuit.forward(atoms, tables, s, Y, limits.features, limits.bits)
+    for k in fits.inexact.nonzero()[0]:
+        columns = atoms.exact[:, fits.support[k]]
+        fits.coef[k, fits.support[k]] = values = least_squares(columns, Y[k])
+        fits.squared[k] = np.square(Y[k] - columns @ values).sum()
+    return Fit(fits.coef, fits.support, fits.complexity, fits.squared)
+
+
 def search(
     atoms: Dictionary, tables: pursuit.Tables, s: Structure, Y: np.ndarray, limits: Limits | None, backward: bool
-) -> pursuit.Fits:
+) -> Fit:
     """The best estimate for each row of ``Y``."""
     proposing, fits = backward and limits is None and s.links.size > 0 and looks_random(atoms), []
     for y in Y:
         proposal = _propose(atoms, s, y) if proposing and y.any() else None
         best = _best_support(atoms, tables, s, y, limits, backward, proposal)
         fits.append(_choose(atoms.exact, s, y, best, proposal))
-    return pursuit.Fits(*map(np.array, zip(*fits, strict=True)))
+    return Fit(*map(np.array, zip(*fits, strict=True)))
 
 
-def _choose(A: np.ndarray, s: Structure, y: np.ndarray, best: _Candidate, proposal: _Proposal | None) -> _Fit:
+def _choose(A: np.ndarray, s: Structure, y: np.ndarray, best: _Candidate, proposal: _Proposal | None) -> Fit:
     if proposal is not None and _wins(proposal, best, len(y)):
-        coef, support = proposal.coef, proposal.support
-        complexity = supports.complexity(s, np.flatnonzero(support))
+        members = np.flatnonzero(proposal.support)
+        columns, values, complexity = A[:, members], proposal.coef[members], supports.complexity(s, members)
     else:
-        coef, support, complexity = np.zeros(len(s.costs)), np.zeros(len(s.costs), bool), best.complexity
-        coef[best.members], support[best.members] = least_squares(A[:, best.members], y), True
-    residual = y - A[:, support] @ coef[support]
-    return _Fit(coef, support, complexity, residual @ residual)
+        members, columns, complexity = best.members, A.take(best.members, axis=1), best.complexity
+        values = least_squares(columns, y)
+    coef, support, residual = np.zeros(len(s.costs)), np.zeros(len(s.costs), bool), y - columns @ values
+    coef[members], support[members] = values, True
+    return Fit(coef, support, complexity, residual @ residual)
 
 
 def _propose(atoms: Dictionary, s: Structure, y: np.ndarray) -> _Proposal:
@@ -114,6 +127,8 @@ def _better(
     best: _Candidate, walk: pursuit.Walk, order: np.ndarray, s: Structure, m: int, floor: float, limits: Limits | None
 ) -> _Candidate:
     """``best``, unless one of the walk's supports beats it. Each of them is a prefix of ``order``."""
+    if len(walk.sizes) == 1 and best.score < np.inf:  # its start has been judged
+        return best
     sizes, squared = walk.sizes, np.maximum(walk.squared, floor)
     if limits is None:
         address_bits = walk.complexities + (s.branching - 1) * sizes
@@ -148,7 +163,7 @@ def _best_support(
     best = _better(_Candidate(fit.members[:0], 0.0, energy, np.inf), walk, fit.members, s, m, floor, limits)
     if limits is not None:
         top = int(max(walk.sizes[-1], min(2 * walk.sizes[-1], reach)))
-    patience, idle = int(np.clip(PATIENCE_PRODUCTS / (reach * m * n), LEAST_PATIENCE, MOST_PATIENCE)), 0
+    patience, idle = min(max(int(PATIENCE_PRODUCTS / (reach * m * n)), LEAST_PATIENCE), MOST_PATIENCE), 0
     for cycle in range(MOST_CYCLES):
         before = best
         while True:

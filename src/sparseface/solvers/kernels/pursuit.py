@@ -40,6 +40,7 @@ OBLIQUE = 1e-8  # of the terms that cancelled in that part; below it, the part i
 DEPENDENT = 1e-26  # of the same; below it, the part is rounding alone
 
 MARGIN = 100  # a float32 correlation decides a step only if it is this many times its rounding error
+DRIFT = 1e-12  # the most that a walk may drift, for a unit signal and unit atoms
 NOISE_FACTOR = 2  # greedy fits leave a residual that understates the noise's variance
 BUDGET_SLACK = 1e-9  # bits, for rounding
 
@@ -58,6 +59,7 @@ class Walk(NamedTuple):
     complexities: np.ndarray
     squared: np.ndarray  # of the residual
     changed: np.ndarray  # features in the order they entered or left
+    drift: float  # a member's largest product with the last residual, which only rounding keeps from 0
 
 
 class Fits(NamedTuple):
@@ -67,16 +69,19 @@ class Fits(NamedTuple):
     support: np.ndarray
     complexity: np.ndarray
     squared: np.ndarray  # of the residual
+    inexact: np.ndarray  # nearly dependent atoms have spoiled the coefficients, and they need fitting anew
 
 
 @allocating
 def _empty_walk(most: int) -> Walk:
-    return Walk(np.empty(most + 1, np.int64), np.empty(most + 1), np.empty(most + 1), np.empty(most, np.int64))
+    return Walk(np.empty(most + 1, np.int64), np.empty(most + 1), np.empty(most + 1), np.empty(most, np.int64), 0.0)
 
 
 @allocating
-def _first(walk: Walk, steps: int, changed: int) -> Walk:
-    return Walk(walk.sizes[:steps], walk.complexities[:steps], walk.squared[:steps], walk.changed[:changed])
+def _end(walk: Walk, fit: Basis, steps: int, changed: int) -> Walk:
+    """Mend the fit's rounding, and cut the walk to its length."""
+    drift = basis.refit(fit, 0.0)
+    return Walk(walk.sizes[:steps], walk.complexities[:steps], walk.squared[:steps], walk.changed[:changed], drift)
 
 
 @kernel
@@ -238,21 +243,23 @@ def grow(atoms: Dictionary, tables: Tables, s: Structure, fit: Basis, most: int,
     weights, energy, factors = np.empty(p, np.float32), np.empty(p, np.float32), np.empty(max(m, most), np.float32)
     scores = _Scores(empty(1, p, np.float32), weights, energy, np.arange(m), factors, np.empty(p))
     steps = _grow(atoms, tables, s, fit, most, budget, empty_support(s), scores, walk)
-    basis.refit(fit, 0.0)
-    return _first(walk, steps, fit.counts[0] - before)
+    return _end(walk, fit, steps, fit.counts[0] - before)
 
 
 @kernel
 def forward(atoms: Dictionary, tables: Tables, s: Structure, Y: np.ndarray, most: int, budget: float) -> Fits:
     """Forward steps alone, for each row of ``Y``."""
     shape, fit = (len(Y), len(s.costs)), basis.make_basis(Y.shape[1], most)
-    fits = Fits(np.zeros(shape), np.zeros(shape, np.bool_), np.empty(len(Y)), np.empty(len(Y)))
+    fits = Fits(
+        np.zeros(shape), np.zeros(shape, np.bool_), np.empty(len(Y)), np.empty(len(Y)), np.zeros(len(Y), np.bool_)
+    )
     for k in range(len(Y)):
         start(fit, Y[k])
         walk = grow(atoms, tables, s, fit, most, budget)
         for i, member in enumerate(walk.changed):
             fits.coef[k, member], fits.support[k, member] = -fit.vectors[RESIDUAL, fit.split + i], True
         fits.complexity[k], fits.squared[k] = walk.complexities[-1], squared(fit, RESIDUAL)
+        fits.inexact[k] = walk.drift > DRIFT * atoms.scale * np.sqrt(squared(fit, SIGNAL))
     return fits
 
 
@@ -286,5 +293,4 @@ def prune(s: Structure, fit: Basis, least: int, m: int) -> Walk:
             basis.remove(fit, slot)
             F.parent[feature], size = -1, size - 1  # worst_block asks only who is inside
         complexity -= removal.saved
-    basis.refit(fit, 0.0)
-    return _first(walk, steps, before - size)
+    return _end(walk, fit, steps, before - size)

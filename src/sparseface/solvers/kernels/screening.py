@@ -53,6 +53,18 @@ def make_dictionary(A: np.ndarray, screened: bool) -> Dictionary:
 
 
 @kernel
+def first_out_of_range(Y: np.ndarray, least: float, most: float) -> int:
+    """The first row that is not zero and has no norm from ``least`` to ``most``, or -1."""
+    for row in range(len(Y)):
+        squared, used = 0.0, False
+        for t in range(Y.shape[1]):
+            squared, used = squared + Y[row, t] ** 2, used | (Y[row, t] != 0)
+        if used and not least**2 <= squared <= most**2:
+            return row
+    return -1
+
+
+@kernel
 def make_views(samples: np.ndarray, m: int) -> Views:
     K, L = samples.shape
     rows, weights, sizes = np.zeros((K, L), np.int64), np.zeros((K, L)), np.zeros(K, np.int64)
