@@ -229,8 +229,8 @@ def _grow(
                 walk.changed[fit.counts[0] - before] = feature
                 join(s, F, feature)
                 error += _add(atoms, tables, fit, feature, scores, unit)
-        if singles and fit.counts[1] == rank:  # even the best atom adds nothing
-            basis.remove(fit, size - 1)
+        if singles and fit.counts[1] == rank:  # even the best atom adds nothing, so its slot is given back
+            fit.counts[0] -= 1
             break
         complexity, steps = complexity + change, steps + 1
     return steps + 1
