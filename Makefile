@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DATA = $(SPARSEFACE_DATA)
 
-.PHONY: demo test test-deep papers accuracy speed
+.PHONY: demo test fit papers accuracy speed
 
 demo: $(VENV)/base $(VENV)/kernels
 	$(BIN)/sparseface demo
@@ -16,18 +16,14 @@ test: $(VENV)/dev $(VENV)/kernels
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-# pip compiles dlib, which takes minutes and a C++ compiler. To use an environment that has it: VENV=its/folder
-test-deep: VENV = .venv-deep
-test-deep:
-	$(MAKE) VENV=$(VENV) $(VENV)/deep $(VENV)/kernels
-	$(BIN)/python -c "import dlib"
-	$(BIN)/pytest tests/recognition/test_deep.py tests/recognition/test_accuracy.py tests/cli/test_photos.py
+fit: $(VENV)/base $(VENV)/kernels
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/fit.py $(ONLY)
 
 papers: $(VENV)/base $(VENV)/kernels
 	$(BIN)/sparseface reproduce all --data "$(DATA)/att_faces.zip" --data "$(DATA)/CroppedYale.zip" --out reports/papers
 
 accuracy: $(VENV)/base $(VENV)/kernels
-	$(BIN)/python benchmarks/accuracy.py
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/accuracy.py $(ONLY)
 	$(BIN)/sparseface evaluate "$(DATA)/att_faces.zip" --probes 80 --out reports/accuracy/orl \
 		$(addprefix --method ,robust l1 bagging bolasso jobs structomp)
 
@@ -41,11 +37,11 @@ $(VENV)/base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/dev $(VENV)/deep: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev,$(@F)]"
+$(VENV)/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
 # numba's cache misses an edit to a kernel or constant that another file uses.
-$(VENV)/kernels: $(wildcard src/sparseface/solvers/kernels/*.py src/sparseface/vision/*.py) | $(BIN)/python
+$(VENV)/kernels: $(wildcard $(addprefix src/sparseface/,lanes.py solvers/kernels/*.py vision/*.py)) | $(BIN)/python
 	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -8,7 +8,13 @@ import pytest
 from PIL import Image
 
 from sparseface.datasets import load, render
+from sparseface.experiments.bench import Bench
+from sparseface.matching import pipeline
+from sparseface.parallel import Workers
 from sparseface.vision.images import grey, read_image
+
+if "SPARSEFACE_MODELS" not in os.environ:  # tests never fetch them
+    os.environ["SPARSEFACE_DEEP"] = "0"
 
 
 @cache
@@ -22,6 +28,53 @@ def _real(name):
 @pytest.fixture(scope="session")
 def data():
     return _real
+
+
+def _use_networks(wanted, monkeypatch):
+    if wanted and "SPARSEFACE_MODELS" not in os.environ:
+        pytest.skip("SPARSEFACE_MODELS does not name the folder of models")
+    monkeypatch.setenv("SPARSEFACE_DEEP", str(int(wanted)))
+    return wanted
+
+
+@pytest.fixture
+def networks(monkeypatch):
+    _use_networks(True, monkeypatch)
+
+
+@pytest.fixture(params=[True, False], ids=["networks", "no networks"])
+def deep(request, monkeypatch):
+    """Run a test with the networks and without."""
+    return _use_networks(request.param, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def bench_for():
+    """One bench for each data set and pipeline, so that enrolled photos are encoded once."""
+    benches = {}
+
+    def bench(faces):
+        key = id(faces), pipeline.default().deep
+        if key not in benches:
+            benches[key] = Bench.of(faces, Workers()), faces
+        return benches[key][0]
+
+    return bench
+
+
+@pytest.fixture(scope="session")
+def lfw():
+    return load(_real("lfw-200.zip"))
+
+
+@pytest.fixture(scope="session")
+def cmu():
+    return load(_real("cmu.zip"))
+
+
+@pytest.fixture(scope="session")
+def mfr2():
+    return load(_real("mfr2.zip"))
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,7 @@ def home(rendered, write_people, run, tmp_path_factory):
         (folder / "people" / NAMES[0] / litter).write_bytes(b"litter")
         (folder / "probes" / litter).write_bytes(b"BMI,name")  # starts as a bitmap does
     said = run("enroll", folder / "g", folder / "people", "--cropped").stdout
-    assert "12 photos of 3 people" in said and "of 3 held-out photos, 3 got the right name" in said
+    assert "12 photos of 3 people" in said and "of 12 held-out photos, 12 got the right name" in said
     return folder
 
 
@@ -35,7 +35,17 @@ def test_json_has_the_documented_fields(home, run):
     results = json.loads(run("identify", home / "g", home / "probes", "--format", "json", "--top", 2).stdout)
     assert {r["name"] for r in results} == {*NAMES[:2], "Zoë, 李 |", None}
     for result in results:
-        assert list(result) == ["file", "status", "name", "score", "threshold", "box", "candidates"]
+        assert list(result) == [
+            "file",
+            "status",
+            "name",
+            "score",
+            "threshold",
+            "box",
+            "candidates",
+            "reason",
+            "landmarks",
+        ]
         assert len(result["candidates"]) == 2 and (result["status"] == "unknown") == ("stranger" in result["file"])
 
 
@@ -100,6 +110,7 @@ def test_enrolling_again_adds_only_what_is_new_and_replace_drops_the_rest(home, 
         ("identify g probes --box 1,2", "four whole numbers"),
         ("identify g probes --far 5", "between 0 and 1"),
         ("identify g probes --method l1 --patch 999", "cannot take"),
+        ("identify g probes --method l1 --views 10000000", "at most 10,000"),
         ("explain g probes/stranger/3.png --out probes/stranger/3.png", "overwrite"),
         ("gallery remove g nobody", "nobody is called"),
         ("evaluate people --protocol nonsense --out out", "unknown protocol"),
@@ -128,6 +139,7 @@ def test_the_usual_mistakes_get_a_clear_message(line, message, home, run):
         "gallery list",
         "gallery remove",
         "gallery rename",
+        "gallery compact",
     ],
 )
 def test_every_help_has_an_example(command, run):
@@ -203,7 +215,7 @@ def test_reproduce_all_quick(run, tmp_path):
 )
 def test_real_faces_end_to_end(name, protocols_, least, request, baboon, write_people, run, tmp_path):
     for protocol in protocols_:
-        gallery, probes, _ = protocols.build(request.getfixturevalue(name), protocol, baboon)
+        gallery, probes, *_ = protocols.build(request.getfixturevalue(name), protocol, baboon)
         if protocol == "standard":
             run("enroll", tmp_path / "g", write_people(tmp_path / "people", gallery), "--cropped")
         results = json.loads(

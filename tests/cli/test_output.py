@@ -85,7 +85,7 @@ def test_kernels_run_where_no_folder_can_keep_them(tmp_path):
     shutil.copytree(Path(sparseface.__file__).parent, tmp_path / "sparseface", ignore=lambda *_: ["__pycache__"])
     for package in list(tmp_path.rglob("__init__.py")):
         package.with_name("__pycache__").touch()  # a file in the folder's place stops even root
-    code = "import sparseface.cli.console as c, sparseface.solvers.kernels.lanes as k; c.start(); k.zeros(1, 1)"
+    code = "import sparseface.cli.console as c, sparseface.lanes as k; c.start(); k.zeros(1, 1)"
     environment = {"HOME": os.devnull, "PYTHONPATH": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert done.returncode == 0 and "a writable NUMBA_CACHE_DIR" in done.stderr, done.stderr

@@ -12,7 +12,7 @@ from PIL import Image
 
 from sparseface import Recognizer, SparsefaceError, parallel
 from sparseface.parallel import batched
-from sparseface.recognition.recognizer import BATCH
+from sparseface.recognition.identification import BATCH
 from sparseface.vision.files import find_files
 from sparseface.vision.images import is_large
 

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest, ttest_1samp
 
 from sparseface.errors import SparsefaceError
-from sparseface.experiments import cases, protocols, scenarios, signals, statistics, structured
+from sparseface.experiments import cases, evaluation, protocols, scenarios, signals, statistics, structured
+from sparseface.experiments.bench import Bench
 from sparseface.parallel import Workers
 from sparseface.vision.images import grey
 
@@ -58,7 +61,7 @@ def test_ars_standard_protocols(rendered):
 
 @pytest.mark.parametrize("split", ["standard", "half", "one-photo", "hard-light", "unbalanced"])
 def test_no_photo_is_both_enrolled_and_tested(split, yale):
-    gallery, probes, _ = protocols.build(yale, split)
+    gallery, probes, *_ = protocols.build(yale, split)
     assert len(gallery.people) == 38 and len(probes) and not set(gallery.files) & set(probes.files)
 
 
@@ -75,3 +78,35 @@ def test_signals_have_their_stated_sparsity_and_structure_helps():
     assert [np.count_nonzero(make(rng).x) for make in (signals.strong, signals.strokes)] == [64, 160]
     errors = structured.run("strong", True, Workers())["rows"][-1]["errors"]
     assert errors[structured.OURS][0] < 0.03 and errors["Lasso"][0] > 0.5
+
+
+def test_intervals_resample_people():
+    people = np.repeat(np.arange(10), 50)
+    hits = people < 2
+    value, low, high = statistics.share_of_people(hits, people)
+    assert value == 0.2 and low <= 0.05 and high >= 0.4 > statistics.share(hits)[2]
+
+
+def test_a_shared_damage_is_the_same_on_everyone_and_a_partial_one_spares_most(rendered):
+    flat = replace(rendered, images=[np.full((40, 30), 128, np.uint8)] * len(rendered))
+    shared, partly, own = (protocols.build(flat, f"{how}grain9") for how in ("shared-", "partly-", ""))
+    assert len({image.tobytes() for image in shared.gallery.images + shared.probes.images}) == 1
+    assert [image.std() > 5 for image in partly.gallery.images] == [True] * 7 + [False] * 21
+    assert len({image.tobytes() for image in own.probes.images}) == 28
+
+
+def test_a_missed_face_is_a_failure_and_each_probe_is_a_stranger_once(cmu, deep):
+    faces = cmu.select(name=cmu.people[1:12:2], pose="straight")
+    hidden = np.isin(faces.facts["expression"], ["sad", "happy"]) & (faces.facts["eyes"] == "sunglasses")
+    images = [image.copy() for image in faces.images]
+    for k in np.flatnonzero(hidden):
+        images[k][10:115, 25:105] = 0
+    faces = replace(faces, images=images)
+    found = evaluation.evaluate(
+        Bench.of(faces, Workers()), faces, ["standard"], {"robust": evaluation.contender("robust")}, most_probes=99
+    )
+    (row,) = found["rows"]
+    assert 0.2 < row["rank1"][0] <= row["found"][0] <= 1 - hidden.sum() / row["probes"]
+    assert (row["strangers"], row["stranger_people"]) == (row["probes"], 6)
+    missed = {each["file"] for each in found["outcomes"] if each["status"] == "no_face"}
+    assert set(faces.files[hidden]) <= missed and len(found["outcomes"]) == 2 * row["probes"]

@@ -5,26 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sparseface import Recognizer
 from sparseface.datasets import load
-from sparseface.experiments import protocols, scenarios
-from sparseface.experiments.evaluation import Bench, draw_galleries, locate, open_set, thin
-from sparseface.parallel import Workers
-from sparseface.vision import deep
+from sparseface.experiments import evaluation, protocols, scenarios
+from sparseface.experiments.bench import draw_galleries, thin
 from sparseface.vision.images import resize
 
 SEED = 11
-
-
-@pytest.fixture(scope="module")
-def bench():
-    return Bench(Workers())
-
-
-@pytest.fixture(scope="module")
-def lfw(data):
-    return locate(load(data("lfw-sample.zip")), Workers())
-
-
 FLOORS = {
     "yale": {
         "standard": 100, "block50": 99, "block80": 97, "block90": 85, "black70": 98, "white70": 98, "smooth70": 98,
@@ -35,79 +22,145 @@ FLOORS = {
 }  # fmt: skip
 
 
+@pytest.fixture(scope="module")
+def lfw_sample(data):
+    return load(data("lfw-sample.zip"))
+
+
+def answer(bench, gallery, probes, **options):
+    return bench.answer(bench.enrol(gallery), probes, **options)
+
+
 @pytest.mark.parametrize(("name", "protocol"), [(name, protocol) for name in FLOORS for protocol in FLOORS[name]])
-def test_rank_1(name, protocol, request, bench, baboon):
-    gallery, probes, _ = protocols.build(request.getfixturevalue(name), protocol, baboon, SEED)
-    assert 100 * bench.answer(bench.enrol(gallery), thin(probes, 150)).right.mean() >= FLOORS[name][protocol]
+def test_rank_1(name, protocol, request, bench_for, baboon, deep):
+    faces = request.getfixturevalue(name)
+    gallery, probes, *_ = protocols.build(faces, protocol, baboon, SEED)
+    assert 100 * answer(bench_for(faces), gallery, thin(probes, 150)).right.mean() >= FLOORS[name][protocol]
+
+
+@pytest.mark.parametrize(
+    ("name", "protocol", "first", "named"),
+    [
+        ("mfr2", "standard", 97, 88),
+        ("cmu", "standard", 97, 85),
+        ("cmu", "sideways", 95, 75),
+        ("orl", "block40", 96, 70),
+    ],
+)
+def test_covered_and_turned_faces_with_the_networks(name, protocol, first, named, request, bench_for, baboon, networks):
+    faces = request.getfixturevalue(name)
+    found = evaluation.run(
+        bench_for(faces), protocols.build(faces, protocol, baboon, SEED), evaluation.contender("robust")
+    )
+    figures = evaluation.summary([found.known], [answers for _, answers in found.strangers])
+    assert 100 * figures["rank1"][0] >= first and 100 * figures["named"][0] >= named
+    assert figures["false_accepts"][0] <= 0.015
 
 
 @pytest.mark.parametrize("name", ["yale", "orl"])
-def test_the_adversary_keeps_their_own_probes_and_attracts_no_stranger(name, request, bench, baboon):
+def test_the_adversary_keeps_their_own_probes_and_attracts_no_stranger(name, request, bench_for, baboon, deep):
     faces = request.getfixturevalue(name)
-    gallery, covered, _ = protocols.build(faces, "adversary40", baboon, SEED)
-    adversary = gallery.names[-1]
+    gallery, covered, *_ = protocols.build(faces, "adversary40", baboon, SEED)
+    adversary, bench = gallery.names[-1], bench_for(faces)
     for probes in covered, protocols.build(faces, "standard").probes:
-        assert bench.answer(bench.enrol(gallery), probes.select(name=adversary)).right.all()
-    others = bench.answer(bench.enrol(gallery.select(name=adversary)), thin(covered[covered.names != adversary], 100))
-    assert np.mean(others.best >= others.threshold) <= 0.02
+        assert answer(bench, gallery, probes.select(name=adversary)).right.all()
+    others = answer(bench, gallery.select(name=adversary), thin(covered[covered.names != adversary], 100))
+    assert others.named.mean() <= 0.02
+
+
+def open_set(bench, trial, people, draws, strangers):
+    drawn = draw_galleries(trial.gallery, trial.probes, trial.probes, people, draws, SEED, strangers)
+    drawn = [(bench.enrol(draw.gallery), draw) for draw in drawn]
+    known = [bench.answer(enrolled, thin(draw.probes, 50)) for enrolled, draw in drawn]
+    return evaluation.summary(known, [bench.answer(enrolled, draw.strangers) for enrolled, draw in drawn])
 
 
 @pytest.mark.parametrize("people", [1, 2, 19])
 @pytest.mark.parametrize(("name", "named"), [("yale", 0.95), ("orl", 0.55)])
-def test_strangers_are_unknown_in_any_gallery(name, named, people, request, bench):
-    gallery, probes, _ = protocols.build(request.getfixturevalue(name), "standard")
-    draws = [
-        (bench.enrol(g), own, others)
-        for g, own, others in draw_galleries(gallery, probes, probes, people, 10, SEED, 50)
-    ]
-    found = open_set(*([bench.answer(draw[0], thin(draw[k], 50)) for draw in draws] for k in (1, 2)))
+def test_strangers_are_unknown_in_any_gallery(name, named, people, request, bench_for, deep):
+    faces = request.getfixturevalue(name)
+    found = open_set(bench_for(faces), protocols.build(faces, "standard"), people, 10, 50)
     assert found["false_accepts"][0] <= 0.01 and found["named"][0] >= named
+
+
+@pytest.mark.parametrize("damage", ["pixelate3", "watermark15", "stripes8", "grain4", "blur3", "mesh20"])
+def test_what_strangers_share_with_the_gallery_lets_none_in(damage, orl, bench_for, deep):
+    """On the people, and for two of the damages, that the score was not fitted on."""
+    unseen = orl.select(name=orl.people[1::2], photo=[1, 2, 3, 6, 7, 8])
+    for sharing, people in ("shared", 1), ("partly", 10):
+        found = open_set(bench_for(orl), protocols.build(unseen, f"{sharing}-{damage}", seed=SEED), people, 10, 30)
+        assert found["false_accepts"][0] <= 0.01 and found["named"][0] >= 0.3
+
+
+@pytest.mark.parametrize(("name", "protocol"), [("lfw", "shared-blur3"), ("cmu", "half")])
+def test_shared_blur_and_a_shared_room_let_no_stranger_in(name, protocol, request, bench_for, deep):
+    everyone = request.getfixturevalue(name)
+    faces = everyone.select(name=everyone.people[1:60:2])
+    for people in 1, 5:
+        found = open_set(bench_for(everyone), protocols.build(faces, protocol, seed=SEED), people, 10, 40)
+        assert found["false_accepts"][0] <= 0.01
+
+
+def test_the_same_sunglasses_let_no_stranger_in(cmu, bench_for, deep):
+    worn = replace(cmu.select(eyes="sunglasses", pose="straight"), facts={})
+    found = open_set(bench_for(cmu), protocols.build(worn, "half", seed=SEED), 1, 20, None)
+    assert found["false_accepts"][0] <= 0.01
 
 
 @pytest.mark.parametrize(
     "spoil", [lambda i: scenarios.lower_part(i, 0.45, 0).image, lambda i: scenarios.move(i, 25).image]
 )
-def test_flat_regions_shared_with_the_gallery_let_no_stranger_in(spoil, orl, bench):
+def test_flat_regions_shared_with_the_gallery_let_no_stranger_in(spoil, orl, bench_for, deep):
     spoiled = replace(orl, images=list(map(spoil, orl.images)))
     for people in 1, 10:
-        strangers = bench.answer(bench.enrol(spoiled[: 10 * people]), spoiled[100::3])
-        assert np.mean(strangers.best >= strangers.threshold) <= 0.02
+        assert answer(bench_for(orl), spoiled[: 10 * people], spoiled[100::3]).named.mean() <= 0.02
 
 
-def test_half_of_another_enrolled_face_gives_both_as_candidates_and_seldom_a_wrong_name(yale, bench):
-    gallery, probes, _ = protocols.build(yale, "face50", seed=SEED)
-    found = bench.answer(bench.enrol(gallery), thin(probes, 100))
-    assert np.mean((np.argsort(-found.scores)[:, :2] == found.truth[:, None]).any(axis=1)) >= (
-        0.94 if deep.available() else 0.97
-    )
-    assert np.mean(~found.right & (found.best >= found.threshold)) <= 0.08
+@pytest.mark.parametrize("threshold", [1, 2])
+def test_half_of_another_enrolled_face_gives_both_as_candidates_and_seldom_a_wrong_name(
+    threshold, yale, bench_for, deep
+):
+    gallery, probes, *_ = protocols.build(yale, "face50", seed=SEED)
+    found = answer(bench_for(yale), gallery, thin(probes, 100), threshold=threshold)
+    assert np.mean((np.argsort(-found.scores)[:, :2] == found.truth[:, None]).any(axis=1)) >= (0.94 if deep else 0.97)
+    assert np.mean(~found.right & found.named) <= 0.08
 
 
 @pytest.mark.parametrize("people", [1, 2, 20])
-def test_an_enrolled_photo_is_named(people, lfw, bench):
-    gallery = lfw.select(role="gallery")[: 5 * people]
-    found = bench.answer(bench.enrol(gallery), gallery)
-    assert (found.right & (found.best >= found.threshold)).all()
+def test_an_enrolled_photo_is_named(people, lfw_sample, bench_for, deep):
+    gallery = lfw_sample.select(role="gallery")[: 5 * people]
+    found = answer(bench_for(lfw_sample), gallery, gallery)
+    assert (found.right & found.named)[found.found].all() and found.found.mean() >= (1 if deep else 0.8)
 
 
-def test_small_probes(yale, bench):
-    gallery, probes, _ = protocols.build(yale, "standard")
+def test_small_probes(yale, bench_for, deep):
+    gallery, probes, *_ = protocols.build(yale, "standard")
     small = replace(probes, images=[resize(image, (48, 42)) for image in probes.images])
-    assert bench.answer(bench.enrol(gallery), thin(small, 100)).right.mean() >= 0.98
+    assert answer(bench_for(yale), gallery, thin(small, 100)).right.mean() >= 0.98
+
+
+@pytest.fixture(scope="module")
+def yale_recognizer(yale):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARSEFACE_DEEP", "0")
+        gallery = protocols.build(yale, "standard").gallery
+        return Recognizer().enroll(gallery.images, gallery.names, cropped=True, force=True)
 
 
 @pytest.mark.parametrize("protocol", ["standard", "block30", "block50", "black30", "white50", "face30"])
-def test_masks(protocol, yale, bench, baboon):
-    gallery, probes, truths = protocols.build(yale, protocol, baboon, SEED)
-    recognizer = bench.enrol(gallery)
-    masks = [recognizer.explain(image).mask for image in probes.images[::7]]
+def test_masks(protocol, yale, yale_recognizer, baboon, monkeypatch):
+    monkeypatch.setenv("SPARSEFACE_DEEP", "0")
+    _, probes, truths, _ = protocols.build(yale, protocol, baboon, SEED)
+    masks = [yale_recognizer.explain(image).mask for image in probes.images[::7]]
     if truths:
         assert np.mean([(m & t).sum() / (m | t).sum() for m, t in zip(masks, truths[::7], strict=True)]) > 0.76
     else:
         assert np.mean(masks) < 0.05
 
 
-def test_casual_photos_are_mostly_right_and_seldom_wrong(lfw, bench):
-    found = bench.answer(bench.enrol(lfw.select(role="gallery")), lfw.select(role="probes"))
-    assert found.right.mean() >= (0.975 if deep.available() else 0.6)
-    assert np.mean(~found.right & (found.best >= found.threshold)) <= 0.01
+def test_casual_photos_are_mostly_right_and_seldom_wrong(lfw_sample, bench_for, deep):
+    gallery, probes, _, strangers = protocols.build(lfw_sample, "standard")
+    found, others = (answer(bench_for(lfw_sample), gallery, faces) for faces in (probes, strangers))
+    assert found.right.mean() >= (0.975 if deep else 0.6)
+    assert np.mean(~found.right & found.named) <= 0.01 and others.named.mean() <= 0.01
+    assert not deep or np.mean(found.right & found.named) >= 0.85

@@ -1,12 +1,12 @@
 import os
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +14,8 @@ import pytest
 
 from sparseface import Recognizer
 from sparseface.datasets import render
-from sparseface.errors import GalleryError, SparsefaceError
-from sparseface.parallel import Workers
-from sparseface.recognition import expectation
-from sparseface.recognition import gallery as gallery_module
+from sparseface.errors import GalleryError
+from sparseface.matching.pipeline import default
 from sparseface.recognition.gallery import Gallery
 
 
@@ -26,6 +24,12 @@ def path(rendered, tmp_path):
     enrolled = rendered.select(condition=[1, 2, 3])
     Recognizer().enroll(enrolled.images, enrolled.names, cropped=True).save(tmp_path / "faces.gallery")
     return tmp_path / "faces.gallery"
+
+
+@pytest.fixture(autouse=True)
+def no_networks_unless_asked(monkeypatch):
+    """Storage is the same either way, and the networks are slow."""
+    monkeypatch.setenv("SPARSEFACE_DEEP", "0")
 
 
 @pytest.fixture(scope="module")
@@ -44,78 +48,104 @@ def start_enrolling(path, *words):
     return subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def test_the_format_1_fixture_opens_whole(tmp_path):
-    recognizer = Recognizer.open(shutil.copy(Path(__file__).with_name("format-1.gallery"), tmp_path))
-    assert [(p.name, p.source, p.cropped) for p in recognizer.photos] == [
-        ("Zoë", "a.png", True), ("Zoë", "b.png", True), ("李", "c.png", True), ("李", "d.png", False),
-    ]  # fmt: skip
-    faces = recognizer.faces(range(4))
-    assert [face.pixels.shape for face in faces] == [(165, 120, 3), (165, 120), (165, 120), (165, 120)]
-    assert faces[3].box == (4, 6, 110, 150)
-    assert [result.name for result in recognizer.identify([faces[0].pixels, faces[2].pixels], cropped=True)] == [
-        "Zoë",
-        "李",
-    ]
-
-
-def test_a_gallerys_maps_are_shared_only_while_they_are_in_order(path, rendered):
-    opened = Recognizer.open(path)
-    assert np.shares_memory(opened.model.fine, opened.photos[0].features.fine)
-    for photos in opened.photos, opened.photos[::-1], opened.photos[1:], opened.photos[:1] * len(opened.photos):
-        assert np.array_equal(Recognizer().use(photos).model.fine, [photo.features.fine for photo in photos])
-    with pytest.raises(SparsefaceError, match="in a gallery file"):
-        Recognizer().use(opened.photos).explain(rendered.images[0])
-
-
-def test_a_large_gallery_is_judged_on_a_sample_that_holds_the_newcomers(path, rendered, monkeypatch):
-    assert expectation.expect(Gallery(path), [], Workers(1))[::3] == (4, 4)
-    loaded, photos = [], Gallery.photos
-    monkeypatch.setattr(Gallery, "photos", lambda *arguments: loaded.extend(photos(*arguments)) or loaded)
-    monkeypatch.setattr(expectation, "ENOUGH", 6)
-    monkeypatch.setattr(expectation, "HELD_OUT", 1)
-    for newcomer in rendered.people:
-        loaded.clear()
-        assert expectation.expect(Gallery(path), [newcomer], Workers(1))[::3] == (1, 2)
-        assert len(loaded) == 5 and [photo.name for photo in loaded].count(newcomer) == 2
-
-
-@pytest.mark.parametrize(("newcomers", "expected"), [(["one"] * 20, (5, 5)), (list("abcdefghijklmnopqrst"), (4, 16))])
-def test_newcomers_do_not_crowd_the_others_out_of_the_sample(path, monkeypatch, newcomers, expected):
-    Recognizer.open(path).enroll(render(2, seed=9).images[:20], newcomers)
-    monkeypatch.setattr(expectation, "ENOUGH", 20)
-    assert expectation.expect(Gallery(path), newcomers, Workers(1))[::3] == expected
-
-
-def test_faces_are_private_lossless_and_enough_to_rebuild_the_cache(path, rendered, monkeypatch):
+def test_faces_are_private_lossless_and_enough_to_rebuild_the_cache(path, rendered):
     assert path.stat().st_mode & 0o777 == 0o600
     probes = rendered.select(condition=24).images
     expected = Recognizer.open(path).identify(probes)
-    np.testing.assert_array_equal(Recognizer.open(path).faces([0])[0].pixels, rendered.images[0])
+    np.testing.assert_array_equal(Gallery(path).faces([1])[0].pixels, rendered.images[0])
     sql(path, "UPDATE cache SET data = zeroblob(length(data))")
     assert Recognizer.open(path).identify(probes) == expected
-    monkeypatch.setattr(gallery_module, "FEATURES_VERSION", 99)
+    keys = sql(path, "SELECT face, key FROM cache ORDER BY 1, 2")
+    sql(path, "UPDATE cache SET key = key || '-older'")
     assert Recognizer.open(path).identify(probes) == expected
-    assert sql(path, "SELECT DISTINCT version FROM cache") == [(99,)]
+    assert sql(path, "SELECT face, key FROM cache ORDER BY 1, 2") == keys
+
+
+def test_one_encoders_cache_is_never_read_as_anothers(path, rendered, networks):
+    expected = Recognizer.open(path).identify(rendered.images[-1])
+    sql(path, "DELETE FROM cache WHERE key LIKE 'sface%'")
+    sql(path, "UPDATE cache SET key = '" + default().embedder.key + "'")
+    assert Recognizer.open(path).identify(rendered.images[-1]) == expected
+
+
+def test_no_flipped_bit_changes_an_answer_silently(rendered, tmp_path):
+    path, probes = tmp_path / "g", rendered.select(condition=14).images[:2]
+    small = [image[::2, ::2] for image in rendered.select(condition=1).images[:2]]
+    Recognizer().enroll(small, ["Ann", "Bob"], cropped=True).save(path)
+    whole, expected, refused = path.read_bytes(), Recognizer.open(path).identify(probes), 0
+    records = [whole.index(name) + k for name in (b"Ann", b"Bob") for k in range(-14, 130, 3)]
+    for place in [*records, *np.random.default_rng(0).integers(len(whole), size=40)]:
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << place % 8
+        path.write_bytes(flipped)
+        try:
+            assert Recognizer.open(path).identify(probes) == expected
+        except GalleryError:
+            refused += 1
+    assert refused > 20
+
+
+def test_erasing_is_refused_while_another_program_keeps_a_write_ahead_log(path):
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("PRAGMA journal_mode = WAL")
+        other.execute("SELECT * FROM faces").fetchall()
+        with pytest.raises(GalleryError, match="another program"):
+            Gallery(path).remove(["W-001"])
+    assert Gallery(path).remove(["W-001"]) == 3
+    assert b"W-001" not in path.read_bytes() and list(path.parent.iterdir()) == [path]
+
+
+def test_a_failed_rewrite_after_a_removal_is_an_error(path, monkeypatch):
+    class Full(sqlite3.Connection):
+        def execute(self, statement, *values):
+            if statement == "VACUUM":
+                raise sqlite3.OperationalError("database or disk is full")
+            return super().execute(statement, *values)
+
+    with monkeypatch.context() as patch, pytest.raises(GalleryError, match="gallery compact"):
+        patch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Full))
+        Gallery(path).remove(["W-001"])
+    Gallery(path).compact()
+    assert b"W-001" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["new", "a?b#c%20"])
+@pytest.mark.parametrize("left", [b"", b"S"])
+def test_a_file_that_sqlite_has_only_begun_is_a_new_gallery(name, left, rendered, tmp_path):
+    (tmp_path / name).write_bytes(left)
+    Recognizer().enroll(rendered.images[0], "a", cropped=True).save(tmp_path / name)
+    assert Recognizer.open(tmp_path / name).people == ["a"]
+
+
+def test_enrolling_works_after_the_first_enrolment_was_killed(crowd, run, tmp_path):
+    path = tmp_path / "new.gallery"
+    with start_enrolling(path, crowd, "--force") as process:
+        while process.poll() is None and not (path.exists() and path.stat().st_size > 1_000_000):
+            time.sleep(0.001)
+        process.kill()
+    assert "holds 26 photos" in run("enroll", path, crowd / "M-001", "--name", "a").stdout
 
 
 def test_an_opened_gallery_stores_what_is_enrolled_later(path, rendered):
     Recognizer.open(path).enroll(rendered.images[5], "M-001")
-    assert len(Gallery(path).contents()) == 13
+    assert len(Gallery(path).photos()) == 13
 
 
 def test_rename_merge_and_remove(path):
     gallery = Gallery(path)
     assert not gallery.rename("M-001", "Rene\u0301") and gallery.rename("W-001", "Ren\u00e9")
-    assert gallery.remove(["M-002"], gallery.contents()[0][2][:12]) == 1
+    assert gallery.remove(["M-002"], gallery.photos()[6].digest[:12]) == 1
     with pytest.raises(GalleryError, match="nobody is called X"):
         gallery.remove(["W-002", "X"])
-    assert [row[0] for row in gallery.contents()] == ["M-002"] * 2 + ["René"] * 6 + ["W-002"] * 3
+    assert sorted(photo.name for photo in gallery.photos()) == ["M-002"] * 2 + ["René"] * 6 + ["W-002"] * 3
 
 
 def test_removal_leaves_no_name_pixels_or_features(path):
     Gallery(path).rename("W-001", "Unmistakable")
     blobs = sql(
-        path, "SELECT png, data, CAST(digest AS BLOB) FROM photos JOIN cache USING (digest) WHERE name = 'Unmistakable'"
+        path,
+        "SELECT images.data, cache.data, CAST(digest AS BLOB) FROM faces JOIN images ON images.face = id "
+        "JOIN cache ON cache.face = id WHERE name = 'Unmistakable'",
     )
     traces = [b"Unmistakable", *(blob[len(blob) // 2 :][:24] for row in blobs for blob in row)]
     assert sum(trace in path.read_bytes() for trace in traces) >= 9
@@ -130,7 +160,7 @@ def test_removal_leaves_no_name_pixels_or_features(path):
         (lambda p: p.write_text("my thesis " * 99), "not a sparseface gallery"),
         (lambda p: p.write_text("x"), "not a sparseface gallery"),
         (lambda p: sql(p, "PRAGMA application_id = 0"), "not a sparseface gallery"),
-        (lambda p: sql(p, "PRAGMA user_version = 2"), "format 2"),
+        (lambda p: sql(p, "PRAGMA user_version = 3"), "format 3"),
         (lambda p: os.truncate(p, 200_000), "damaged"),
         (lambda p: p.write_bytes(p.read_bytes()[:4096] + b"\xff" * 90_000 + p.read_bytes()[94_096:]), "damaged"),
     ],
@@ -144,13 +174,10 @@ def test_files_we_cannot_use_are_named_and_left_alone(path, rendered, spoil, mes
     assert path.read_bytes() == before
 
 
-def test_a_read_only_gallery_with_a_stale_cache_can_be_searched(path, rendered, monkeypatch):
+def test_a_read_only_gallery_with_a_stale_cache_can_be_searched(path, rendered, read_only):
     sql(path, "DELETE FROM cache")
-    before, connect = path.read_bytes(), sqlite3.connect
-    # File modes do not bind root, so open it as SQLite does when the system refuses to write.
-    monkeypatch.setattr(
-        sqlite3, "connect", lambda name, **options: connect(name.replace("mode=rw", "mode=ro"), **options)
-    )
+    before = path.read_bytes()
+    read_only()
     assert Recognizer.open(path).identify(rendered.images[13])[0].name == "M-001"
     with pytest.raises(GalleryError, match="readonly"):
         Gallery(path).remove(["M-001"])
@@ -159,31 +186,36 @@ def test_a_read_only_gallery_with_a_stale_cache_can_be_searched(path, rendered, 
 
 @pytest.mark.parametrize("grown", [0, 1_000_000, 6_000_000])
 def test_a_kill_during_the_write_loses_nothing(path, crowd, grown):
-    before, size, journal = Gallery(path).contents(), path.stat().st_size, Path(f"{path}-journal")
-    with start_enrolling(path, crowd) as process:
+    before, size, journal = Gallery(path).photos(), path.stat().st_size, Path(f"{path}-journal")
+    with start_enrolling(path, crowd, "--force") as process:
         while process.poll() is None and not (journal.exists() and path.stat().st_size >= size + grown):
             time.sleep(0.001)
         process.kill()
     assert process.returncode == -signal.SIGKILL
-    after = Gallery(path).contents()
+    after = Gallery(path).photos()
     assert after == before or (set(before) < set(after) and len(after) == 12 + 208)
     assert len(Recognizer.open(path).photos) == len(after)
 
 
 def test_a_full_disk_loses_nothing(path, crowd, run):
-    before = Gallery(path).contents()
+    before = Gallery(path).photos()
     full = run(
-        "enroll", path, crowd, status=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2)
+        "enroll",
+        path,
+        crowd,
+        "--force",
+        status=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2),
     )
-    assert "not changed" in full.stderr and Gallery(path).contents() == before
+    assert "not changed" in full.stderr and Gallery(path).photos() == before
 
 
 def test_two_writers_and_a_reader_at_once(tmp_path, crowd):
     path, seen = tmp_path / "new.gallery", set()
-    writers = [start_enrolling(path, *crowd.glob(f"{sex}-*"), "--name", sex, "--cropped") for sex in "MW"]
+    writers = [start_enrolling(path, *crowd.glob(f"{sex}-*"), "--name", sex, "--cropped", "--force") for sex in "MW"]
     while any(writer.poll() is None for writer in writers):
         if path.exists() and path.stat().st_size:
             seen.add(len(Gallery(path).photos()))
         time.sleep(0.02)
     assert [writer.wait() for writer in writers] == [0, 0]
-    assert seen and seen <= {104, 208} and len(Gallery(path).contents()) == 208
+    assert seen and seen <= {104, 208} and len(Gallery(path).photos()) == 208

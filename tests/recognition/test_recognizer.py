@@ -18,7 +18,15 @@ def recognizer(enrolled):
     return Recognizer().enroll(enrolled.images, enrolled.names)
 
 
-def test_covered_faces_are_named_and_the_stranger_is_not(recognizer, rendered):
+@pytest.fixture(scope="module")
+def stored(recognizer, tmp_path_factory):
+    path = tmp_path_factory.mktemp("stored") / "faces.gallery"
+    recognizer.save(path)
+    return path
+
+
+def test_covered_faces_are_named_and_the_stranger_is_not(stored, rendered, deep):
+    recognizer = Recognizer.open(stored)
     probes = rendered.select(condition=[14, 21, 24])
     results = recognizer.identify(probes.images, top=2)
     assert [r.name for r in results] == [*probes.names[:9], None, None, None]
@@ -31,8 +39,8 @@ def test_covered_faces_are_named_and_the_stranger_is_not(recognizer, rendered):
 
 @pytest.mark.parametrize("project", [None, 50])
 @pytest.mark.parametrize("method", ["l1", "bagging", "bolasso", "jobs", "structomp"])
-def test_the_papers_methods_name_and_explain(method, project, recognizer, rendered):
-    model = Recognizer(method, project=project).use(recognizer.photos)
+def test_the_papers_methods_name_and_explain(method, project, recognizer, stored, rendered):
+    model = Recognizer.open(stored, method, project=project)
     probes = rendered.select(condition=14, name=recognizer.people)
     if method == "structomp" and project:
         with pytest.raises(SparsefaceError, match="projection"):
@@ -43,8 +51,8 @@ def test_the_papers_methods_name_and_explain(method, project, recognizer, render
     assert why.photos[0].name == "M-001" and np.corrcoef(why.reconstruction.ravel(), why.probe.ravel())[0, 1] > 0.85
 
 
-def test_structomp_masks_a_scarf(recognizer, rendered):
-    mask = Recognizer("structomp").use(recognizer.photos).explain(rendered.images[23]).mask
+def test_structomp_masks_a_scarf(stored, rendered):
+    mask = Recognizer.open(stored, "structomp").explain(rendered.images[23]).mask
     assert mask[115:].mean() > 0.7 and mask[:85].mean() < 0.1
 
 
@@ -59,13 +67,13 @@ def test_explain_agrees_with_identify_and_takes_the_scarf_off(recognizer, render
     assert why.coefficients.shape == (21,) and why.photos[0].name == "M-001"
 
 
-def test_far_moves_the_threshold(recognizer, rendered):
-    assert Recognizer(far=1e-30).use(recognizer.photos).identify(rendered.images[13])[0].status == "unknown"
+def test_far_moves_the_threshold(stored, rendered):
+    assert Recognizer.open(stored, far=1e-30).identify(rendered.images[13])[0].status == "unknown"
     assert Recognizer(far=0.001).threshold == 3
 
 
 @pytest.mark.parametrize("people", [1, 2, 3])
-def test_blank_noise_and_odd_shapes_are_nobody(people, enrolled):
+def test_blank_noise_and_odd_shapes_are_nobody(people, enrolled, deep):
     few = enrolled.select(name=enrolled.people[:people], condition=1)
     rng, ramp = np.random.default_rng(0), np.linspace(0, 1, 90) * np.ones((99, 1))
     odd = [np.full((99, 90), level, np.uint8) for level in (0, 128, 255)] + [ramp, ramp.T, np.eye(50)]
@@ -85,7 +93,7 @@ def test_duplicates_add_nothing_and_one_photo_cannot_be_two_people(rendered):
     assert [photo.name for photo in model.photos] == ["Zoë"]
 
 
-def test_a_photo_is_not_taken_for_a_crop():
+def test_a_photo_is_not_taken_for_a_crop(deep):
     model = Recognizer().enroll(astronaut(), "astronaut")
     (result,) = model.identify(astronaut()[20:400, 40:])
     assert not model.photos[0].cropped and result.name == "astronaut"

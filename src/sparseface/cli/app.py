@@ -33,7 +33,12 @@ for command in (
     research.reproduce,
 ):
     app.command()(command)
-for name, action in ("list", enroll.list_people), ("remove", enroll.remove), ("rename", enroll.rename):
+for name, action in (
+    ("list", enroll.list_people),
+    ("remove", enroll.remove),
+    ("rename", enroll.rename),
+    ("compact", enroll.compact),
+):
     gallery.command(name)(action)
 app.add_typer(gallery, name="gallery")
 

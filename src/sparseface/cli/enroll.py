@@ -11,7 +11,6 @@ from sparseface.cli.console import count, note, say, start
 from sparseface.errors import SparsefaceError
 
 if TYPE_CHECKING:
-    from sparseface.recognition.expectation import Expectation
     from sparseface.recognition.gallery import Gallery
 
 
@@ -22,7 +21,13 @@ def enroll(
     ],
     name: Annotated[str | None, Option(help="Everything given shows this person.")] = None,
     cropped: options.Cropped = None,
+    box: Annotated[
+        str | None, Option("--box", metavar="X,Y,W,H", help="Enrol the face here: one of a group, or a covered one.")
+    ] = None,
     replace: Annotated[bool, Option("--replace", help="Drop these people's other photos.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Also add photos that look like someone else, or like no face.")
+    ] = False,
     jobs: options.Jobs = -1,
 ) -> None:
     """Add people's photos to a gallery, which is created if need be.
@@ -31,66 +36,36 @@ def enroll(
     Examples:
       sparseface enroll family.gallery people/
       sparseface enroll family.gallery one.jpg two.jpg --name "Ada"
+      sparseface enroll family.gallery party.jpg --name "Ada" --box 410,220,300,360
     """
     workers = start(jobs)
-    from sparseface.datasets.layouts import FOLDER, catalogue
-    from sparseface.recognition.expectation import expect
-    from sparseface.recognition.photos import Enrolment, clean_name, framing, prepare
+    from sparseface.matching import pipeline
+    from sparseface.recognition.enrolment import enrol, labelled_in
 
     store = _gallery(gallery)
-    held = store.contents(check=False) if gallery.exists() and (gallery.is_dir() or gallery.stat().st_size) else []
-    if not held and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
+    if not store.exists() and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
         raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")
-    cropped = framing(cropped, [row[3] for row in held])
-    labelled = []
-    for path in paths:
-        kind, entries = catalogue(path)
-        if name is None and not any(entry.name for entry in entries):
-            raise SparsefaceError(
-                f"{path} does not hold one sub-folder per person. Give the folder that does, or --name NAME"
-            )
-        labelled += [
-            (entry.file, entry.name if name is None else clean_name(name), kind != FOLDER or cropped)
-            for entry in entries
-            if name is not None or entry.facts.get("role", "gallery") == "gallery"
-        ]
-    report = Enrolment()
-    photos = prepare(labelled, report, workers)
-    missing = {clean_name(person) for _, person, _ in labelled if person.strip() and person.isprintable()} - {
-        photo.name for _, photo in photos
-    }
-    report.notes += [f"found no usable photo of {person}" for person in sorted(missing)]
-    store.add(photos, report, replace)
+    labelled, robust = [each for path in paths for each in labelled_in(path, name)], pipeline.default()
+    report = enrol(
+        store, labelled, robust, workers, cropped=cropped, box=options.parse_box(box), force=force, replacing=replace
+    )
     for message in [*report.notes, *(f"skipped {message}" for message in report.skipped)]:
         note(message)
-    if not photos:
+    if not store.exists() or not report.read:
         raise SparsefaceError("found no face to enrol" if report.skipped else "found no images to enrol")
-    newcomers = {photo.name for _, photo in photos}
-    del photos
-    held, dropped = store.contents(check=False), f", {report.dropped} dropped" * replace
-    people = len({row[0] for row in held})
+    held, dropped = store.photos(), f", {report.dropped} dropped" * replace
+    people = len({photo.name for photo in held})
     say(
         f"Enrolled {count(report.added, 'photo')} ({report.known} already there, {len(report.skipped)} "
         f"skipped{dropped}). {gallery} holds {count(len(held), 'photo')} of {count(people, 'person', 'people')}."
     )
-    _say_what_to_expect(expect(store, newcomers, workers), people, casual=not all(row[3] for row in held))
-    raise Exit(1 if report.skipped else 0)
-
-
-def _say_what_to_expect(expectation: "Expectation", people: int, casual: bool) -> None:
-    from sparseface.vision import deep
-
-    tried, first, named, among = expectation
-    sample = f" among {among:,} of the {people:,} people" * (among < people)
-    if tried:
+    if report.expectation:
+        tried, first, named = report.expectation
         say(
-            f"Accuracy to expect{sample}: of {count(tried, 'held-out photo')}, {named} got the right name and {first} "
-            f"ranked it first."
+            f"Accuracy to expect: of {tried:,} held-out photos, {named:,} got the right name and {first:,} ranked it "
+            f"first."
         )
-    else:
-        say("With one photo a person, the accuracy cannot be estimated. More photos of each person raise it.")
-    if not deep.available() and (named < 0.8 * tried or (casual and tried < 10)):
-        say("Photos like these would gain from the deep extra (docs/commands.md); without it, many come out unknown.")
+    raise Exit(1 if report.skipped else 0)
 
 
 def list_people(
@@ -103,12 +78,12 @@ def list_people(
     Example:
       sparseface gallery list family.gallery
     """
-    rows = _gallery(gallery).contents()
+    held = sorted(_gallery(gallery).photos(), key=lambda photo: photo.name)
     if photos:
-        for name, source, digest, _ in rows:
-            say(f"{digest[:12]}  {name}  {source}")
+        for photo in held:
+            say(f"{photo.digest[:12]}  {photo.name}  {photo.source}")
     else:
-        for name, number in Counter(row[0] for row in rows).items():
+        for name, number in Counter(photo.name for photo in held).items():
             say(f"{number:5}  {name}")
 
 
@@ -135,6 +110,17 @@ def rename(gallery: options.GalleryFile, old: str, new: str) -> None:
       sparseface gallery rename family.gallery Ada "Ada L."
     """
     say(f"Merged {old} into {new}." if _gallery(gallery).rename(old, new) else f"Renamed {old} to {new}.")
+
+
+def compact(gallery: options.GalleryFile) -> None:
+    """Rewrite the file, so that nothing removed earlier is left in it. Removing does this by itself.
+
+    \b
+    Example:
+      sparseface gallery compact family.gallery
+    """
+    _gallery(gallery).compact()
+    say(f"Rewrote {gallery}.")
 
 
 def _gallery(path: Path) -> "Gallery":

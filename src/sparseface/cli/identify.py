@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from sparseface.cli import options
-from sparseface.cli.console import note, progress, say, start
+from sparseface.cli.console import count, note, progress, say, start
 from sparseface.errors import SparsefaceError
 from sparseface.reporting.text import for_spreadsheet
 
@@ -36,6 +36,9 @@ def identify(
     format: Annotated[Format, Option(help="How to print the results.")] = Format.table,
     cropped: options.Cropped = None,
     box: options.BoxText = None,
+    min_face: Annotated[
+        int | None, Option(metavar="PIXELS", help="Look for faces this small.  [default: 1/100 of the longer side]")
+    ] = None,
     far: options.Far = None,
     annotate: Annotated[
         Path | None, Option(metavar="DIR", file_okay=False, help="Write copies with boxes and names here.")
@@ -71,7 +74,7 @@ def identify(
             under_way.append((index, file))
             yield file
 
-    stream = recognizer.stream(files(), top=top, cropped=cropped, box=options.parse_box(box))
+    stream = recognizer.stream(files(), top=top, cropped=cropped, box=options.parse_box(box), min_face=min_face)
 
     def results() -> Iterator["Result"]:
         for index, group in groupby(progress(stream, "Identifying", None), lambda result: result.index):
@@ -79,8 +82,8 @@ def identify(
                 under_way.popleft()
             faces = list(group)
             seen.update(result.status for result in faces)
-            if faces[0].status == "unreadable":
-                note(f"cannot read {faces[0].file}: {faces[0].reason}")
+            if faces[-1].status == "unreadable":
+                note(f"cannot read {faces[-1].file}: {faces[-1].reason}")
             elif annotate:
                 annotation.annotate(under_way[0][1], faces, annotate)
             yield from faces
@@ -100,16 +103,22 @@ def _table(results: Iterator["Result"]) -> None:
         scores = "" if r.score is None else f"{r.score:6.2f} {r.threshold:5.2f}"
         others = ", ".join(candidate.name for candidate in r.candidates if candidate.name != r.name)
         place = " at {},{},{},{}".format(*r.box) if r.box and any(r.box[:2]) else ""
-        say(f"{r.status:10} {r.name or '-':18} {scores:12}  {str(r.file) + place:22}  {others}".rstrip())
+        place += "" if r.frame is None else f" on page {r.frame + 1}"
+        cause = f"  ({r.reason})" if r.reason and r.status == "unknown" else ""
+        say(f"{r.status:10} {r.name or '-':18} {scores:12}  {str(r.file) + place:22}  {others}{cause}".rstrip())
 
 
 def _csv(results: Iterator["Result"]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["file", "status", "name", "score", "threshold", "x", "y", "width", "height", "candidates"])
+    writer.writerow(
+        ["file", "status", "name", "score", "threshold", "x", "y", "width", "height", "candidates", "reason", "frame"]
+    )
     for r in results:
         candidates = "; ".join(f"{candidate.name} ({candidate.score})" for candidate in r.candidates)
         writer.writerow(
-            for_spreadsheet([r.file, r.status, r.name, r.score, r.threshold, *(r.box or [None] * 4), candidates])
+            for_spreadsheet(
+                [r.file, r.status, r.name, r.score, r.threshold, *(r.box or [None] * 4), candidates, r.reason, r.frame]
+            )
         )
 
 
@@ -149,4 +158,6 @@ def explain(
     why = recognizer.explain(image, cropped=cropped, box=options.parse_box(box))
     draw_explanation(why, out)
     _table(iter([why]))
+    if why.other_faces:
+        note(f"The image shows {count(why.other_faces, 'other face')}; --box picks one.")
     note(f"Wrote {out}")

@@ -37,11 +37,13 @@ def demo(data: options.Data = None, out: options.Folder = Path("sparseface-demo"
       sparseface demo --data att_faces.zip
     """
     workers = start()
+    from sparseface.experiments.bench import Bench
     from sparseface.experiments.demo import tour
     from sparseface.reporting.explanation import draw_several
     from sparseface.reporting.page import CREDITS
 
-    gallery, showings = tour(_faces(data), workers)
+    faces = _faces(data)
+    gallery, showings = tour(Bench.of(faces, workers), faces)
     say(f"Enrolled {count(len(gallery), 'photo')} of {count(len(gallery.people), 'person', 'people')}.")
     say(f"{'probe':21} {'shows':18} {'answer':18} score (a name needs {showings[0].answer.threshold:g})")
     for what, who, answer in showings:
@@ -81,6 +83,7 @@ def evaluate(
     """
     workers = start(jobs, scheduler)
     from sparseface.experiments import evaluation, protocols
+    from sparseface.experiments.bench import Bench
     from sparseface.reporting.accuracy import write_evaluation
     from sparseface.reporting.page import percent
     from sparseface.vision.images import read_image
@@ -90,13 +93,14 @@ def evaluate(
     except UnreadableImageError as error:
         raise SparsefaceError(f"cannot read the occluder {occluder}: {error}") from error
     out.mkdir(parents=True, exist_ok=True)
-    faces = evaluation.locate(_faces(data), workers, cropped)
-    methods = list(dict.fromkeys(chosen.value for chosen in method or [options.Method.robust]))
-    results = evaluation.evaluate(
-        faces, protocol or protocols.usual_protocols(faces), methods, workers, picture, seed, probes
-    )
+    faces = _faces(data)
+    contenders = {chosen.value: evaluation.contender(chosen.value) for chosen in method or [options.Method.robust]}
+    names = protocol or protocols.usual_protocols(faces)
+    results = evaluation.evaluate(Bench.of(faces, workers, cropped), faces, names, contenders, picture, seed, probes)
+    shown = {"found": "faces found", "rank1": "rank 1", "named": "right names", "false_accepts": "strangers named"}
+    say(f"{'protocol':22} {'method':10} " + " ".join(f"{title:23}" for title in shown.values()).rstrip())
     for row in results["rows"]:
-        say(f"{row['protocol']:20} {row['method']:10} rank-1 {percent(row['rank1'])}")
+        say(f"{row['protocol']:22} {row['method']:10} " + " ".join(f"{percent(row[key]):23}" for key in shown).rstrip())
     say(f"Wrote {write_evaluation(results, out)}")
 
 

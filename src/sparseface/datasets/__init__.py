@@ -1,4 +1,4 @@
-"""Labelled faces: cropped AR, Extended Yale B, ORL, folders, and rendered heads."""
+"""Labelled faces: cropped AR, Extended Yale B, ORL, CMU, MFR2, the London set, folders, and rendered heads."""
 
 from sparseface.datasets.faces import Faces, load
 from sparseface.datasets.rendered import render, write_rendered

@@ -21,7 +21,8 @@ class Faces:
     names: np.ndarray
     files: np.ndarray
     facts: dict[str, np.ndarray]
-    """AR: sex, condition, sitting. Yale B: angle, subset. ORL: photo."""
+    """AR: sex, condition, sitting. Yale B: angle, subset. ORL: photo. CMU: pose, expression, eyes. MFR2: mask,
+    masked. London: expression, gender, ethnicity."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -51,7 +52,7 @@ class Faces:
 
 
 def load(path: str | os.PathLike) -> Faces:
-    """Cropped AR, Extended Yale B, ORL or one sub-folder per person, from a folder or a zip.
+    """Cropped AR, Extended Yale B, ORL, CMU, MFR2, the London set or one sub-folder per person: a folder or a zip.
 
     An unreadable image gives a :class:`SkippedImageWarning`, and loading goes on.
     """

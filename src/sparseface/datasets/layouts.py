@@ -1,9 +1,11 @@
 """Tell from file names alone which data set a folder or zip holds, and who is in each file."""
 
+import csv
 import os
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +15,11 @@ from sparseface.vision.files import File, find_files
 from sparseface.vision.images import IMAGE_SUFFIXES
 
 AR, YALE_B, ORL, FOLDER = "AR", "Extended Yale B", "ORL", "folder"
+CMU, MFR2, LONDON = "CMU", "MFR2", "London"
 RENDERED = "rendered faces"
+CROPPED = (AR, YALE_B, ORL, RENDERED)
 RENDERED_MARK = "RENDERED.txt"
+_EXTRAS = re.compile(r"(_Ambient|_(open|sunglasses)_[24])\.pgm$")  # images of known sets that are not to be used
 ROLES = ("gallery", "probes", "strangers")
 
 
@@ -49,7 +54,35 @@ def _orl(file: File) -> Entry | None:
     return Entry(file, match[1], {"photo": int(match[2])}) if match else None
 
 
-_KNOWN: dict[str, Callable[[File], Entry | None]] = {AR: _ar, YALE_B: _yale_b, ORL: _orl}
+def _cmu(file: File) -> Entry | None:
+    """Not its copies at half and quarter size, nor the camera glitches."""
+    match = re.fullmatch(r"(\w+)_(left|right|straight|up)_([a-z]+)_(open|sunglasses)\.pgm", file.name)
+    return Entry(file, match[1], {"pose": match[2], "expression": match[3], "eyes": match[4]}) if match else None
+
+
+def _mfr2(labels: list[list[str]], file: File) -> Entry | None:
+    match = re.fullmatch(r"(.+)_(\d{4})\.png", file.name)
+    worn = [row[2] for row in labels if match and row[:2] == [match[1], str(int(match[2]))]]
+    return Entry(file, match[1], {"mask": worn[0], "masked": worn[0] != "no-mask"}) if match and worn else None
+
+
+def _london(labels: list[list[str]], file: File) -> Entry | None:
+    match = re.fullmatch(r"(neutral|smiling)_front/(\d{3})_\d\d\.jpg", "/".join(file.within[-2:]))
+    about = [row for row in labels if match and row[0] == match[2]]
+    if not match or not about:
+        return None
+    return Entry(file, match[2], {"expression": match[1], "gender": about[0][2], "ethnicity": about[0][3]})
+
+
+def _parsers(files: list[File]) -> Iterator[tuple[str, Callable[[File], Entry | None]]]:
+    yield from {AR: _ar, YALE_B: _yale_b, ORL: _orl, CMU: _cmu}.items()
+    labelled = {"mfr2_labels.txt": (MFR2, _mfr2), "london_info.csv": (LONDON, _london)}
+    for file in files:
+        if file.name in labelled:
+            with file.open() as stream:
+                lines = stream.read().decode("utf-8-sig", "replace").splitlines()
+            kind, parse = labelled[file.name]
+            yield kind, partial(parse, [[cell.strip() for cell in row] for row in csv.reader(lines) if len(row) > 2])
 
 
 def _is_image(file: File) -> bool:
@@ -59,12 +92,12 @@ def _is_image(file: File) -> bool:
 def catalogue(path: str | os.PathLike) -> tuple[str, list[Entry]]:
     """The kind of data set, and its files. Anything unknown is read as one sub-folder per person."""
     files = list(find_files(path))
-    for kind, parse in _KNOWN.items():
+    for kind, parse in _parsers(files):
         entries = [entry for entry in map(parse, files) if entry]
         if not entries:
             continue
         known, homes = {entry.file for entry in entries}, {entry.file.within[:-1] for entry in entries if kind != ORL}
-        strays = [f for f in files if f not in known and _is_image(f) and not f.name.endswith("_Ambient.pgm")]
+        strays = [f for f in files if f not in known and _is_image(f) and not _EXTRAS.search(f.name)]
         # If a user has added people beside a known set, it is a folder of people.
         if all(len(stray.within) < 2 or stray.within[:-1] in homes for stray in strays):
             rendered = any(file.name == RENDERED_MARK for file in files)

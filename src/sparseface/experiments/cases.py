@@ -8,13 +8,11 @@ from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import scenarios
 from sparseface.experiments.statistics import claim, mean
+from sparseface.matching.papers import code_with_error
 from sparseface.parallel import Workers
-from sparseface.recognition.classic import code_with_error
-from sparseface.recognition.photos import make_photo
 from sparseface.recognition.recognizer import Recognizer
 from sparseface.solvers import class_shares, patches
 from sparseface.solvers.backends import CONVEX, sparse_code
-from sparseface.vision.faces import whole
 from sparseface.vision.images import grey, resize
 
 VIEWS = {"a": (12, 200), "b": (3, 1200)}
@@ -88,11 +86,11 @@ def run(faces: Faces, case: str, people: tuple[str, str] | None = None, seed: in
             return judge(method, code_with_error(A, y[:, 0].astype(float), (height, width), lam)[0]) | {"lam": lam}
         return judge(method, sparse_code(method, A, y, lam, samples, relative=relative, tol=1e-4)[:, 0]) | {"lam": lam}
 
-    enrolled = [
-        make_photo(people[k], "", "", whole(image), embed=False)
-        for k, image in zip(labels, scene.dictionary, strict=True)
-    ]
-    why = Recognizer().use(enrolled).explain(scene.probe)
+    why = (
+        Recognizer(jobs=1)
+        .enroll(scene.dictionary, [people[k] for k in labels], cropped=True, force=True)
+        .explain(scene.probe, cropped=True)
+    )
     robust = judge("robust", why.coefficients, resize(why.reconstruction, (height, width))) | {"lam": None}
     settings = {}
     for setting, lambdas in PAPER_LAMBDAS[case].items():

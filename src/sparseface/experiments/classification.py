@@ -10,7 +10,6 @@ from sparseface.errors import SparsefaceError
 from sparseface.estimators import SparseRepresentationClassifier
 from sparseface.experiments.statistics import claim, mean
 from sparseface.parallel import Workers
-from sparseface.solvers import class_residuals
 
 FEATURES, TRAINING_RATIO = 50, 0.92
 # Accuracy, L/m, K and percent of non-zero coefficients, on AR.
@@ -42,16 +41,14 @@ def _trial(shared: tuple[np.ndarray, np.ndarray, bool], task: tuple[str, int]) -
         [(1, 1)] if method == "l1" else product((0.5, 1) if quick else (0.3, 0.5, 0.7, 0.9, 1), (30, 50)[: 2 - quick])
     )
     models = [
-        SparseRepresentationClassifier(method, lam, ratio=ratio, n_views=K, tol=1e-4, random_state=seed)
+        SparseRepresentationClassifier(
+            method, lam, ratio=ratio, n_views=K, relative_S=False, tol=1e-4, random_state=seed
+        )
         for (ratio, K), lam in product(views, (0.01,) if quick else (0.05, 0.01, 0.002))
     ]
     best = max(models, key=lambda m: m.fit(X[inner], names[inner]).score(X[validation], names[validation]))
     codes = best.fit(X[train], names[train]).codes(X[test])
-    probes = X[test] / np.linalg.norm(X[test], axis=1, keepdims=True)
-    chosen = [
-        class_residuals(best.dictionary_, y, x, best.labels_).argmin() for y, x in zip(probes, codes, strict=True)
-    ]
-    accuracy = np.mean(best.classes_[chosen] == names[test])
+    accuracy = best.score(X[test], names[test])
     return accuracy, 100 * np.mean(abs(codes) > 1e-6), (best.ratio, best.n_views), len(test) / len(train)
 
 

@@ -5,9 +5,17 @@ from typing import NamedTuple
 from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import protocols
-from sparseface.experiments.evaluation import Bench, as_faces, locate
-from sparseface.parallel import Workers
+from sparseface.experiments.bench import Bench
+from sparseface.recognition.locating import Framing
+from sparseface.recognition.recognizer import Recognizer
 from sparseface.recognition.results import Explanation
+
+
+class Step(NamedTuple):
+    what: str
+    condition: int
+    """AR's, for faces that have them."""
+    protocol: str
 
 
 class Showing(NamedTuple):
@@ -16,30 +24,28 @@ class Showing(NamedTuple):
     answer: Explanation
 
 
-def tour(faces: Faces, workers: Workers) -> tuple[Faces, list[Showing]]:
+STEPS = (
+    Step("clean", 14, "standard"),
+    Step("sunglasses", 21, "sunglasses"),
+    Step("scarf", 24, "scarf"),
+    Step("turned and shifted", 0, "moved20"),
+    Step("a stranger", 14, "standard"),
+)
+
+
+def tour(bench: Bench, faces: Faces) -> tuple[Faces, list[Showing]]:
     """The enrolled faces, and the answers."""
-    faces = locate(faces, workers)
-    gallery, probes, _ = protocols.build(faces, "standard")
-    if len(probes.people) < 2:
+    trial, cropped = protocols.build(faces, "standard"), bench.locator.framing is Framing.CROP
+    if len(trial.probes.people) < 2:
         raise SparsefaceError("the demo needs two people with two photos each")
-    *known, stranger = probes.people
-    gallery = gallery[gallery.names != stranger]
-    recognizer, showings = Bench(workers).enrol(gallery), []
-    plan = (
-        ("clean", 14, ""),
-        ("sunglasses", 21, "sunglasses"),
-        ("scarf", 24, "scarf"),
-        ("turned and shifted", 0, "moved20"),
-    )
-    for k, (what, condition, protocol) in enumerate([*plan, ("a stranger", 14, "")]):
-        who = stranger if k == len(plan) else known[(k + 1) % len(known)]
+    *known, stranger = trial.probes.people
+    gallery, showings = trial.gallery[trial.gallery.names != stranger], []
+    recognizer = Recognizer().enroll(gallery.images, gallery.names, cropped=cropped, force=True)
+    for k, (what, condition, protocol) in enumerate(STEPS):
+        who = stranger if k == len(STEPS) - 1 else known[(k + 1) % len(known)]
         shots = faces.select(name=who, condition=condition) if "condition" in faces.facts else faces[:0]
         if not len(shots):
-            shots = protocols.build(faces, protocol or "standard").probes.select(name=who)
-        face = as_faces(shots[:1])[0]
-        showings.append(
-            Showing(
-                what, who, recognizer.explain(face.pixels, box=None if face.cropped else face.box, cropped=face.cropped)
-            )
-        )
+            shots = protocols.build(bench.placed(faces.select(name=who)), protocol).probes
+        box = None if cropped or protocol == "standard" else tuple(shots.facts["box"][0].tolist())
+        showings.append(Showing(what, who, recognizer.explain(shots.images[0], cropped=cropped, box=box)))
     return gallery, showings

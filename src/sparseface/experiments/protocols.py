@@ -1,5 +1,6 @@
 """Named protocols: who is enrolled, who is tested, and what is done to the probes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import scenarios
-from sparseface.vision.images import grey
+from sparseface.experiments.damages import DAMAGES, WITHOUT_AMOUNT, damage, window
 
 Split = tuple[Faces, Faces]
 
@@ -19,6 +20,8 @@ class Trial(NamedTuple):
     probes: Faces
     masks: list[np.ndarray]
     """The true occlusion of each probe; empty for clean probes."""
+    outsiders: Faces
+    """The data set's own strangers, if it has any, damaged as the probes are."""
 
 
 def _rank_within_person(faces: Faces, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +44,12 @@ def _standard(faces: Faces, rng: np.random.Generator) -> Split:
         return faces.select(condition=range(1, 8)), faces.select(condition=range(14, 21))
     if "role" in faces.facts:
         return faces.select(role="gallery"), faces.select(role="probes")
+    if "masked" in faces.facts:
+        return faces.select(masked=False), faces.select(masked=True)
+    if "pose" in faces.facts:
+        return _cmu(["straight"], "sunglasses")(faces, rng)
+    if "ethnicity" in faces.facts:
+        return faces.select(expression="neutral"), faces.select(expression="smiling")
     return _halves(faces, np.arange(len(faces)) if "photo" in faces.facts else rng.permutation(len(faces)))
 
 
@@ -63,6 +72,18 @@ def _ar(conditions: list[int]) -> Callable[[Faces, np.random.Generator], Split]:
     return lambda faces, _: (faces.select(condition=[1, 2, 3, 4, 14, 15, 16, 17]), faces.select(condition=conditions))
 
 
+def _cmu(poses: list[str], eyes: str) -> Callable[[Faces, np.random.Generator], Split]:
+    return lambda faces, _: (faces.select(pose="straight", eyes="open"), faces.select(pose=poses, eyes=eyes))
+
+
+def _quarter_masked(faces: Faces, rng: np.random.Generator) -> Split:
+    """The standard split, but every fourth person also enrols their first probe. Only the others are tested."""
+    gallery, probes = _standard(faces, rng)
+    chosen = probes.people[::4]
+    moved = [probes.select(name=name).files[0] for name in chosen]
+    return faces[np.isin(faces.files, [*gallery.files, *moved])], probes[~np.isin(probes.names, chosen)]
+
+
 SPLITS: dict[str, Callable[[Faces, np.random.Generator], Split]] = {
     "standard": _standard,
     "half": lambda faces, rng: _halves(faces, rng.permutation(len(faces))),
@@ -71,38 +92,15 @@ SPLITS: dict[str, Callable[[Faces, np.random.Generator], Split]] = {
     "unbalanced": _unbalanced,
     "ar-sunglasses": _ar([8, 21]),
     "ar-scarves": _ar([11, 24]),
-}
-
-# Each takes the image, a percentage or angle, the generator and the occluder.
-DAMAGES: dict[str, Callable[..., scenarios.Damaged]] = {
-    "block": lambda image, amount, rng, occluder: scenarios.block(image, amount / 100, occluder, rng),
-    "black": lambda image, amount, rng, _: scenarios.block(image, amount / 100, 0, rng),
-    "white": lambda image, amount, rng, _: scenarios.block(image, amount / 100, 255, rng),
-    "smooth": lambda image, amount, rng, _: scenarios.block(image, amount / 100, scenarios.texture(rng, (12,)), rng),
-    "face": lambda image, amount, rng, other: scenarios.other_face(image, amount / 100, other, rng),
-    "adversary": lambda image, amount, _, occluder: scenarios.lower_part(image, amount / 100, occluder),
-    "noise": lambda image, amount, rng, _: scenarios.pixel_noise(image, amount / 100, rng),
-    "moved": lambda image, amount, rng, _: scenarios.misalign(image, amount, amount / 200, seed=rng),
-    "turned": lambda image, amount, rng, _: scenarios.move(image, amount * rng.choice([-1, 1])),
-    "zoomed": lambda image, amount, rng, _: scenarios.misalign(image, 0, 0, amount / 100, rng),
-    "scarf": lambda image, _, rng, __: scenarios.scarf(image, rng),
-    "sunglasses": lambda image, _, rng, __: scenarios.sunglasses(image, rng),
+    "sideways": _cmu(["left", "right"], "open"),
+    "sideways-sunglasses": _cmu(["left", "right"], "sunglasses"),
+    "quarter-masked": _quarter_masked,
 }
 
 _YALE_B = """half block50 block80 block90 black70 white70 smooth70 face30 noise70 moved20 moved20+block30 hard-light
     hard-light+block50 unbalanced adversary40"""
-
-
-def _window(faces: Faces, k: int) -> tuple[slice, slice]:
-    x, y, width, height = faces.facts["box"][k] if "box" in faces.facts else (0, 0, *faces.images[k].shape[1::-1])
-    return np.s_[max(y, 0) : y + height, max(x, 0) : x + width]
-
-
-def _damage(faces: Faces, k: int, kind: str, *how: object) -> scenarios.Damaged:
-    """Damage the face alone, not the margin that a detected one has."""
-    image, window = grey(faces.images[k]).copy(), _window(faces, k)
-    image[window], mask = DAMAGES[kind](image[window], *how)
-    return scenarios.Damaged(image, mask)
+# For each way of sharing a damage, which enrolled people's photos get it too: everyone's, or every fourth's.
+_SHARING = {"shared-": 1, "partly-": 4}
 
 
 def usual_protocols(faces: Faces) -> list[str]:
@@ -110,6 +108,8 @@ def usual_protocols(faces: Faces) -> list[str]:
         return ["standard", *_YALE_B.split()]
     if "condition" in faces.facts:
         return ["standard", "ar-sunglasses", "ar-scarves"]
+    if "pose" in faces.facts:
+        return ["standard", "sideways", "sideways-sunglasses"]
     return ["standard", "block40", "one-photo", "adversary40"] if "photo" in faces.facts else ["standard"]
 
 
@@ -120,24 +120,37 @@ def build(faces: Faces, protocol: str, occluder: np.ndarray | None = None, seed:
     gallery, probes = SPLITS[steps.pop(0) if steps[0] in SPLITS else "standard"](faces, rng)
     if not len(gallery) or not len(probes):
         raise SparsefaceError(f"protocol {protocol} finds nothing to enrol or to test: people need two photos or more")
-    masks = []
+    outsiders = faces.select(role="strangers") if "role" in faces.facts else faces[:0]
+    trial = Trial(gallery, probes, [], outsiders)
     for step in steps:
-        kind = step.rstrip("0123456789")
-        if kind not in DAMAGES or (kind == step) != (kind in ("scarf", "sunglasses")):
-            raise SparsefaceError(
-                f"unknown protocol {step!r}. Splits: {', '.join(SPLITS)}. Damages, all but the last two with an "
-                f"amount as in block50: {', '.join(DAMAGES)}"
-            )
-        amount, damaged = int(step.removeprefix(kind) or 0), []
-        for k, name in enumerate(probes.names):
-            fill = occluder
-            if kind == "face":
-                other = rng.choice(np.flatnonzero((gallery.names != name) | (gallery.names == name).all()))
-                fill = gallery.images[other][_window(gallery, other)]
-            damaged.append(_damage(probes, k, kind, amount, rng, fill))
-        probes, masks = replace(probes, images=[d.image for d in damaged]), [d.mask for d in damaged]
-        if kind == "adversary":
-            chosen = int(rng.integers(len(gallery)))
-            disguise = _damage(gallery, chosen, kind, amount, rng, occluder).image
-            gallery = scenarios.plant_adversary(gallery, chosen, disguise)
-    return Trial(gallery, probes, masks)
+        trial = _damaged(trial, step, rng, occluder)
+    return trial
+
+
+def _damaged(trial: Trial, step: str, rng: np.random.Generator, occluder: np.ndarray) -> Trial:
+    match = re.fullmatch(rf"({'|'.join(_SHARING)})?([a-z]+)(\d*)", step)
+    if not match or match[2] not in DAMAGES or bool(match[3]) == (match[2] in WITHOUT_AMOUNT):
+        damages = ", ".join(kind + "N" * (kind not in WITHOUT_AMOUNT) for kind in DAMAGES)
+        raise SparsefaceError(f"unknown protocol {step!r}. Splits: {', '.join(SPLITS)}. Damages: {damages}")
+    sharing, kind, amount, gallery = match[1], match[2], int(match[3] or 0), trial.gallery
+    one_seed = int(rng.integers(2**32)) if sharing else None
+
+    def harm(faces: Faces, k: int) -> scenarios.Damaged:
+        fill = occluder
+        if kind == "face":
+            name = faces.names[k]
+            other = rng.choice(np.flatnonzero((gallery.names != name) | (gallery.names == name).all()))
+            fill = gallery.images[other][window(gallery, other)]
+        return damage(faces, k, kind, amount, np.random.default_rng(one_seed) if sharing else rng, fill)
+
+    damaged = [harm(trial.probes, k) for k in range(len(trial.probes))]
+    if kind == "adversary":
+        chosen = int(rng.integers(len(gallery)))
+        gallery = scenarios.plant_adversary(gallery, chosen, harm(gallery, chosen).image)
+    outsiders = replace(trial.outsiders, images=[harm(trial.outsiders, k).image for k in range(len(trial.outsiders))])
+    if sharing:
+        hit = np.isin(gallery.names, gallery.people[:: _SHARING[sharing]])
+        images = [harm(gallery, k).image if hit[k] else image for k, image in enumerate(gallery.images)]
+        gallery = replace(gallery, images=images)
+    probes = replace(trial.probes, images=[each.image for each in damaged])
+    return Trial(gallery, probes, [each.mask for each in damaged], outsiders)

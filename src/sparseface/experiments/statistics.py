@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
 Estimate = list[float]
+RESAMPLES = 2000
 
 
 def mean(samples: ArrayLike, overlap: float = 0.0) -> Estimate:
@@ -24,6 +25,19 @@ def share(hits: ArrayLike) -> Estimate:
     k, n = int(np.sum(hits)), np.size(hits)
     low = float(betaincinv(k, n - k + 1, 0.025)) if k else 0.0
     return [k / n, low, float(betaincinv(k + 1, n - k, 0.975)) if k < n else 1.0]
+
+
+def share_of_people(hits: np.ndarray, people: np.ndarray) -> Estimate:
+    """One person's probes rise and fall together, so the interval resamples people.
+
+    Resampling sees no doubt where all agree, so it is never narrower than the interval for independent probes.
+    """
+    who = np.unique(people, return_inverse=True)[1]
+    counts, sums = np.bincount(who), np.bincount(who, hits)
+    draws = np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)))
+    low, high = np.quantile(sums[draws].sum(axis=1) / counts[draws].sum(axis=1), [0.025, 0.975])
+    value, least, most = share(hits)
+    return [value, min(float(low), least), max(float(high), most)]
 
 
 def claim(text: str, margins: ArrayLike, overlap: float = 0.0) -> dict:

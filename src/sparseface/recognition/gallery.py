@@ -1,219 +1,225 @@
-"""The gallery file: one SQLite database. docs/gallery.md gives the format."""
+"""The gallery: faces, their names, and a cache of their encodings, in one file."""
 
 import io
+import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Container, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from sparseface.errors import GalleryError
-from sparseface.recognition.photos import Enrolment, Photo, admit, clean_name, make_photo
-from sparseface.vision import deep
-from sparseface.vision.faces import Face
-from sparseface.vision.features import COARSE_SHAPE, FINE_SHAPE, Features
+from sparseface.matching.pipeline import Pipeline
+from sparseface.parallel import Workers, batched
+from sparseface.recognition.database import CHECKED, Access, Database, checksum
+from sparseface.recognition.photos import Change, Entry, Photo, clean_name
+from sparseface.vision.encoders import Encoder, Encoding
+from sparseface.vision.faces import Detection, Face
 
-APPLICATION_ID = int.from_bytes(b"SpFc")
-FORMAT = 1
-FEATURES_VERSION = 1  # raise it when features or embeddings change, and every cache is recomputed
-LOCK_SECONDS = 120
-_SCHEMA = (
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT}",
-    """CREATE TABLE photos (
-        digest TEXT PRIMARY KEY, name TEXT NOT NULL, source TEXT NOT NULL, cropped INTEGER NOT NULL,
-        x INTEGER NOT NULL, y INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-        png BLOB NOT NULL)""",
-    """CREATE TABLE cache (
-        digest TEXT PRIMARY KEY REFERENCES photos ON DELETE CASCADE, version INTEGER NOT NULL,
-        crc INTEGER NOT NULL, data BLOB NOT NULL)""",
-)
-_FINE_END = int(np.prod(FINE_SHAPE))
-_COARSE_END = _FINE_END + int(np.prod(COARSE_SHAPE))
+_SHORTEST_ID = 8  # letters of a digest
+_ENCODED_TOGETHER = 16
+
+
+class Cached(NamedTuple):
+    face: int
+    key: str
+    data: bytes
+
+    @property
+    def crc(self) -> int:
+        return zlib.crc32(self.data, checksum(self.face, self.key))
 
 
 class Gallery:
-    """Every method is one transaction, so a crash or another process sees all of a change or none."""
+    """Every method is one transaction."""
 
     def __init__(self, path: str | os.PathLike) -> None:
-        self.path = Path(path).absolute()
-        self._label = str(path)
+        self.database = Database(path)
 
-    def contents(self, check: bool = True) -> list[tuple[str, str, str, bool]]:
-        """Name, source file, digest and whether it is cropped, for each photo. A ``check`` reads the whole file."""
-        with self._transaction(check=check) as db:
-            return db.execute("SELECT name, source, digest, cropped FROM photos ORDER BY name, rowid").fetchall()
+    def exists(self) -> bool:
+        return self.database.exists()
 
-    def photos(self, only: Container[str] | None = None) -> list[Photo]:
-        """Every photo with its features, or ``only`` those with these digests.
+    def photos(self) -> list[Photo]:
+        """The named faces, in the order of their enrolment."""
+        with self.database.transaction() as db:
+            return self._photos(db)
 
-        Features missing from the cache are computed, and stored if possible.
-        """
-        photos, fresh, size = [], [], _COARSE_END + 4 * deep.DIMENSIONS * deep.available()
-        with self._transaction() as db:
-            rows = db.execute("SELECT name, source, digest, cropped FROM photos ORDER BY rowid")
-            wanted = [row for row in rows if only is None or row[2] in only]
-            # One stack gets huge pages, and the recogniser need not copy it. Page faults are most of the cost here.
-            stack = np.empty((len(wanted), *FINE_SHAPE), np.int8)
-            for (name, source, digest, cropped), fine in zip(wanted, stack, strict=True):
-                cached = db.execute("SELECT version, crc, data FROM cache WHERE digest = ?", [digest]).fetchone()
-                version, crc, data = cached or (None, None, b"")
-                if version == FEATURES_VERSION and len(data) >= size and zlib.crc32(data) == crc:
-                    photos.append(Photo(name, source, digest, bool(cropped), *_unpack(data, fine), None))
-                else:
-                    photos.append(make_photo(name, source, digest, self._face(db, digest)))
-                    fresh.append(photos[-1])
-        if fresh:
-            with suppress(GalleryError), self._transaction(write=True, check=True, wait=0) as db:
-                db.executemany(_CACHE, map(_pack, fresh))
-        return photos
+    def faces(self, ids: Iterable[int]) -> list[Face]:
+        with self.database.transaction() as db:
+            return [self._face(db, number) for number in ids]
 
-    def faces(self, digests: Sequence[str]) -> list[Face]:
-        with self._transaction() as db:
-            return [self._face(db, digest) for digest in digests]
+    def source(self, photos: Sequence[Photo], pipeline: Pipeline | None, workers: Workers) -> "StoredFaces":
+        stored = StoredFaces(self, [photo.id for photo in photos])
+        if pipeline:
+            with self.database.transaction() as db:
+                held = set(db.execute("SELECT face, key FROM cache"))
+            wanted = [(photo.id, encoder) for photo in photos for encoder in pipeline.encoders(photo.cropped)]
+            stored.compute([(face, encoder) for face, encoder in wanted if (face, encoder.key) not in held], workers)
+        return stored
 
-    def add(self, photos: list[tuple[str, Photo]], report: Enrolment, replace: bool = False) -> None:
-        """Add what is new, creating the file if need be. ``replace`` drops these people's other photos."""
-        if not photos:
-            return
-        with self._transaction(write=True, check=True, create=True) as db:
-            rows = db.execute("SELECT digest, name, cropped FROM photos")
-            known = {digest: (name, cropped) for digest, name, cropped in rows}
-            for photo in admit(photos, known, report, replace):
-                db.execute("INSERT OR REPLACE INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _row(photo))
-                db.execute(_CACHE, _pack(photo))
-            if replace and report.skipped:
-                raise GalleryError(f"nothing was replaced, because a new photo failed: {report.skipped[0]}")
-            kept = {photo.digest: photo.name for _, photo in photos}
-            renewed = set(kept.values()) if replace else set()
-            stale = [(digest,) for digest, (name, _) in known.items() if name in renewed and digest not in kept]
-            db.executemany("DELETE FROM photos WHERE digest = ?", stale)
-        report.dropped = len(stale)
-        if stale:
-            self._compact()
+    def update(self, plan: Callable[[list[Photo]], Change]) -> None:
+        """The file is created if need be."""
+        drops = bool(self.exists() and plan(self.photos()).dropped)
+        with (self.database.erasure if drops else self.database.transaction)(Access.CREATE) as db:
+            change = plan(self._photos(db))
+            _delete(db, change.dropped)
+            for entry in change.added:
+                _insert(db, entry)
 
     def remove(self, names: Sequence[str], photo: str | None = None) -> int:
         """Remove people, or only their ``photo``, given by file name or start of digest. Returns how many photos."""
-        removed = 0
-        with self._transaction(write=True, check=True) as db:
+        with self.database.erasure() as db:
+            photos, doomed = self._photos(db), []
             for name in dict.fromkeys(map(clean_name, names)):
-                own = self._own(db, name)
+                own = self._own(photos, name)
                 if photo is not None:
-                    own = [
-                        row
-                        for row in own
-                        if clean_name(row[1]) == clean_name(photo) or (len(photo) >= 8 and row[0].startswith(photo))
-                    ]
+                    own = [each for each in own if _is_called(each, photo)]
                     if len(own) != 1:
                         raise GalleryError(
                             f"{name} has {len(own)} photos called {photo}; `gallery list --photos` shows their ids"
                         )
-                removed += db.executemany("DELETE FROM photos WHERE digest = ?", [row[:1] for row in own]).rowcount
-        self._compact()
-        return removed
+                doomed += own
+            _delete(db, doomed)
+        return len(doomed)
 
     def rename(self, old: str, new: str) -> bool:
         """Returns whether ``new`` was enrolled already, so that the two were merged."""
         old, new = clean_name(old), clean_name(new)
-        with self._transaction(write=True, check=True) as db:
-            self._own(db, old)
-            merged = old != new and bool(db.execute("SELECT 1 FROM photos WHERE name = ?", [new]).fetchone())
-            db.execute("UPDATE photos SET name = ? WHERE name = ?", [new, old])
-        self._compact()
-        return merged
+        with self.database.erasure() as db:
+            photos = self._photos(db)
+            self._own(photos, old)
+            db.execute("UPDATE faces SET name = ? WHERE name = ?", [new, old])
+            db.execute(f"UPDATE faces SET crc = checksum({CHECKED}) WHERE name = ?", [new])
+        return old != new and any(photo.name == new for photo in photos)
 
-    def _own(self, db: sqlite3.Connection, name: str) -> list[tuple[str, str]]:
-        own = db.execute("SELECT digest, source FROM photos WHERE name = ?", [name]).fetchall()
+    def compact(self) -> None:
+        """Rewrite the file, so that nothing removed earlier is left in it."""
+        with self.database.erasure():
+            pass
+
+    def _own(self, photos: list[Photo], name: str) -> list[Photo]:
+        own = [photo for photo in photos if photo.name == name]
         if not own:
-            raise GalleryError(f"nobody is called {name} in {self._label}")
+            raise GalleryError(f"nobody is called {name} in {self.database.label}")
         return own
 
-    def _face(self, db: sqlite3.Connection, digest: str) -> Face:
-        row = db.execute("SELECT png, cropped, x, y, width, height FROM photos WHERE digest = ?", [digest]).fetchone()
+    def _photos(self, db: sqlite3.Connection) -> list[Photo]:
+        rows = db.execute(f"SELECT {CHECKED}, crc FROM faces WHERE name IS NOT NULL ORDER BY id").fetchall()
+        # The count comes from the index, so it shows a row that damage has hidden.
+        (count,) = db.execute("SELECT count(*) FROM faces WHERE name >= ''").fetchone()
+        if count != len(rows) or any(checksum(*row) != crc for *row, crc in rows):
+            raise self.database.damaged("a face's record does not match its checksum")
+        return [
+            Photo(name, source, digest, bool(cropped), region and tuple(json.loads(region)), number)
+            for number, name, source, digest, cropped, region, *_ in rows
+        ]
+
+    def _face(self, db: sqlite3.Connection, number: int) -> Face:
+        query = "SELECT detection, image_crc, data FROM faces LEFT JOIN images ON face = id WHERE id = ?"
+        row = db.execute(query, [number]).fetchone()
         if row is None:
-            raise GalleryError(f"a photo has left {self._label} since it was opened; open it again")
+            raise GalleryError(f"a photo has left {self.database.label} since it was opened; open it again")
+        detection, crc, data = row
+        if not isinstance(data, bytes) or zlib.crc32(data) != crc:
+            raise self.database.damaged("a stored face does not match its checksum")
         try:
-            return Face(np.asarray(Image.open(io.BytesIO(row[0]), formats=["PNG"])), row[2:], bool(row[1]))
-        except (OSError, SyntaxError, TypeError) as error:
-            raise GalleryError(f"{self._label} is damaged: a stored face cannot be decoded") from error
-
-    def _compact(self) -> None:
-        """``secure_delete`` has zeroed the rows; this drops copies that earlier page splits left in free space."""
-        with suppress(sqlite3.Error), closing(self._connect(LOCK_SECONDS)) as db:
-            db.execute("VACUUM")
-
-    def _connect(self, wait: float) -> sqlite3.Connection:
-        db = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", timeout=wait, isolation_level=None, uri=True)
-        for setting in ("secure_delete = ON", "foreign_keys = ON", "temp_store = MEMORY", "trusted_schema = OFF"):
-            db.execute(f"PRAGMA {setting}")
-        return db
-
-    @contextmanager
-    def _transaction(
-        self, write: bool = False, check: bool = False, create: bool = False, wait: float = LOCK_SECONDS
-    ) -> Iterator[sqlite3.Connection]:
-        if self.path.is_dir():
-            raise GalleryError(f"{self._label} is a folder. The gallery file comes first, then the photos")
-        if create and not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite would let everyone read it
-        if not self.path.exists():
-            raise GalleryError(f"there is no gallery at {self._label}; `sparseface enroll` makes one")
-        try:
-            with closing(self._connect(wait)) as db:  # closing rolls back what was not committed
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                self._admit_file(db, check, create)
-                yield db
-                db.execute("COMMIT")
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
-            if code == "SQLITE_NOTADB":
-                raise self._foreign() from error
-            trouble = "is damaged" if code.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) else "cannot be used"
-            raise GalleryError(f"{self._label} {trouble} ({error}); it was not changed") from error
-
-    def _admit_file(self, db: sqlite3.Connection, check: bool, create: bool) -> None:
-        owner, version = (db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("application_id", "user_version"))
-        if self.path.stat().st_size == 0:  # new, or its first enrolment was cut short
-            if not create:
-                raise GalleryError(f"{self._label} is empty; `sparseface enroll` fills it")
-            self.path.chmod(0o600)
-            for statement in _SCHEMA:
-                db.execute(statement)
-        elif owner != APPLICATION_ID:
-            raise self._foreign()
-        elif version > FORMAT:
-            raise GalleryError(
-                f"{self._label} has format {version}, and this sparseface reads up to {FORMAT}: upgrade it"
-            )
-        elif check and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            raise GalleryError(f"{self._label} is damaged; it was not changed")
-
-    def _foreign(self) -> GalleryError:
-        return GalleryError(f"{self._label} is not a sparseface gallery. The gallery file comes first, then the photos")
+            pixels = np.asarray(Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]))
+        except (OSError, SyntaxError) as error:
+            raise self.database.damaged("a stored face cannot be decoded") from error
+        found = json.loads(detection)
+        landmarks = np.array(found["landmarks"]) if "landmarks" in found else None
+        return Face(pixels, Detection(tuple(found["box"]), landmarks, found.get("confidence", 1.0)))
 
 
-_CACHE = "INSERT OR REPLACE INTO cache SELECT digest, ?, ?, ? FROM photos WHERE digest = ? AND cropped = ?"
+class StoredFaces:
+    """Some faces of a gallery, read when they are needed. What the cache lacks is computed, and stored if possible."""
+
+    def __init__(self, gallery: Gallery, ids: Sequence[int]) -> None:
+        self._gallery, self._ids = gallery, ids
+        self._unstored: dict[tuple[int, str], bytes] = {}
+
+    def faces(self, which: Sequence[int]) -> list[Face]:
+        return self._gallery.faces(self._ids[k] for k in which)
+
+    def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding:
+        stacks, lacking = encoder.empty(len(which)), {}
+        rows = [part.reshape(len(part), -1).view(np.uint8) for part in stacks] if len(which) else []
+        ends = np.cumsum([part.shape[1] for part in rows]).tolist()
+
+        def fill(row: int, data: bytes) -> None:
+            for part, end in zip(rows, ends, strict=True):
+                part[row] = np.frombuffer(data, np.uint8, part.shape[1], end - part.shape[1])
+
+        with self._gallery.database.transaction() as db:
+            for row, face in enumerate(self._ids[k] for k in which):
+                if data := self._unstored.get((face, encoder.key)) or _cached(db, face, encoder.key):
+                    fill(row, data)
+                else:
+                    lacking[face] = row
+        for face, _, data in self.compute([(face, encoder) for face in lacking], Workers(1)):
+            fill(lacking[face], data)
+        return stacks
+
+    def compute(self, wanted: Sequence[tuple[int, Encoder]], workers: Workers) -> list[Cached]:
+        tasks = list(batched(wanted, _ENCODED_TOGETHER))
+        fresh = [row for rows in workers.map(_encoded, tasks, self._gallery, "Encoding" * bool(tasks)) for row in rows]
+        self._unstored |= {(face, key): data for face, key, data in fresh}
+        if fresh:
+            with suppress(GalleryError):  # it may be read-only, or busy
+                with self._gallery.database.transaction(Access.CACHE) as db:
+                    _store(db, fresh)
+                self._unstored.clear()
+        return fresh
 
 
-def _row(photo: Photo) -> tuple:
-    assert photo.face
-    png = io.BytesIO()
-    Image.fromarray(photo.face.pixels).save(png, "PNG", compress_level=1)
-    return photo.digest, photo.name, photo.source, photo.cropped, *photo.face.box, png.getvalue()
+def _encoded(gallery: Gallery, wanted: list[tuple[int, Encoder]]) -> list[Cached]:
+    pairs = zip(wanted, gallery.faces(number for number, _ in wanted), strict=True)
+    return [Cached(number, encoder.key, _packed(encoder.encode(face))) for (number, encoder), face in pairs]
 
 
-def _pack(photo: Photo) -> tuple:
-    data = b"".join(part.tobytes() for part in photo.features)
-    data += b"" if photo.embedding is None else photo.embedding.astype("<f4").tobytes()
-    return FEATURES_VERSION, zlib.crc32(data), data, photo.digest, photo.cropped
+def _packed(encoding: tuple) -> bytes:
+    return b"".join(part.tobytes() for part in encoding)
 
 
-def _unpack(data: bytes, fine: np.ndarray) -> tuple[Features, np.ndarray | None]:
-    fine[:] = np.frombuffer(data, np.int8, _FINE_END).reshape(FINE_SHAPE)
-    coarse = np.frombuffer(data[_FINE_END:_COARSE_END], np.int8).reshape(COARSE_SHAPE)
-    return Features(fine, coarse), np.frombuffer(data[_COARSE_END:], "<f4") if deep.available() else None
+def _cached(db: sqlite3.Connection, face: int, key: str) -> bytes | None:
+    crc, data = db.execute("SELECT crc, data FROM cache WHERE face = ? AND key = ?", [face, key]).fetchone() or (0, 0)
+    return data if isinstance(data, bytes) and Cached(face, key, data).crc == crc else None
+
+
+def _store(db: sqlite3.Connection, rows: Iterable[Cached]) -> None:
+    """A key is an encoder's name, a hyphen and its version. A face keeps one version of each."""
+    for row in rows:
+        db.execute("DELETE FROM cache WHERE face = ? AND key GLOB ?", [row.face, row.key.partition("-")[0] + "-*"])
+        db.execute(
+            "INSERT INTO cache SELECT id, ?, ?, ? FROM faces WHERE id = ?", [row.key, row.crc, row.data, row.face]
+        )
+
+
+def _insert(db: sqlite3.Connection, entry: Entry) -> None:
+    (photo, probe), png = entry, io.BytesIO()
+    Image.fromarray(probe.face.pixels).save(png, "PNG", compress_level=1)
+    box, landmarks, confidence = probe.face.detection
+    detection = {"box": box, "confidence": confidence} | (
+        {} if landmarks is None else {"landmarks": landmarks.tolist()}
+    )
+    region, data = photo.region and json.dumps(photo.region), png.getvalue()
+    row = photo.name, photo.source, photo.digest, photo.cropped, region, json.dumps(detection), zlib.crc32(data)
+    number = db.execute(f"INSERT INTO faces ({CHECKED}, crc) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", row).lastrowid
+    assert number
+    db.execute(f"UPDATE faces SET crc = checksum({CHECKED}) WHERE id = ?", [number])
+    db.execute("INSERT INTO images VALUES (?, ?)", [number, data])
+    _store(db, [Cached(number, key, _packed(encoding)) for key, encoding in probe.encodings.items()])
+
+
+def _delete(db: sqlite3.Connection, photos: Sequence[Photo]) -> None:
+    db.executemany("DELETE FROM faces WHERE id = ?", [(photo.id,) for photo in photos])
+
+
+def _is_called(photo: Photo, words: str) -> bool:
+    return clean_name(photo.source) == clean_name(words) or (
+        len(words) >= _SHORTEST_ID and photo.digest.startswith(words)
+    )

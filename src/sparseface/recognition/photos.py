@@ -1,47 +1,73 @@
-"""An enrolled photo, and the way from a user's image to one."""
+"""An enrolled photo, and where such photos are kept."""
 
-import hashlib
 import unicodedata
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from sparseface.errors import SparsefaceError, UnreadableImageError
-from sparseface.parallel import Workers, batched
-from sparseface.vision import deep
-from sparseface.vision.detection import faces_unless_cropped, prominence
-from sparseface.vision.faces import Face, Framer, cut, is_blank, whole
-from sparseface.vision.features import Features, extract
-from sparseface.vision.images import ImageLike, NotAnImageError, describe, is_large, read_image
-
-DOMINANCE = 2  # how much more prominent than any other a face must be, to be taken for the subject
+from sparseface.errors import SparsefaceError
+from sparseface.matching.comparison import InMemory, Probe, Source
+from sparseface.matching.pipeline import Pipeline
+from sparseface.parallel import Workers
+from sparseface.vision.faces import Box
 
 
 class Photo(NamedTuple):
+    """One face of one image, with its person."""
+
     name: str
     source: str
     """The file's name, without its folder."""
     digest: str
-    """SHA-256 of the decoded pixels."""
+    """SHA-256 of the whole image's decoded pixels."""
     cropped: bool
-    features: Features
-    embedding: np.ndarray | None
-    face: Face | None
-    """None while it is left in the gallery file."""
+    region: Box | None
+    """The face's box in that image. Format 1 did not record it."""
+    id: int = 0
+    """Given by the store."""
 
 
-@dataclass
-class Enrolment:
-    """What became of the images."""
+class Entry(NamedTuple):
+    photo: Photo
+    probe: Probe
 
-    added: int = 0
-    known: int = 0
-    dropped: int = 0
-    skipped: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+
+class Change(NamedTuple):
+    added: Sequence[Entry]
+    dropped: Sequence[Photo] = ()
+
+
+class Store(Protocol):
+    def exists(self) -> bool: ...
+
+    def photos(self) -> list[Photo]: ...
+
+    def source(self, photos: Sequence[Photo], pipeline: Pipeline | None, workers: Workers) -> Source:
+        """The faces of these photos, with what the ``pipeline`` needs of them encoded."""
+
+    def update(self, plan: Callable[[list[Photo]], Change]) -> None:
+        """Make the change that ``plan`` asks for, given the photos at that moment."""
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._entries: dict[int, Entry] = {}
+
+    def exists(self) -> bool:
+        return True
+
+    def photos(self) -> list[Photo]:
+        return [entry.photo for entry in self._entries.values()]
+
+    def source(self, photos: Sequence[Photo], pipeline: Pipeline | None, workers: Workers) -> Source:
+        return InMemory(self._entries[photo.id].probe for photo in photos)
+
+    def update(self, plan: Callable[[list[Photo]], Change]) -> None:
+        change, ids = plan(self.photos()), count(max(self._entries, default=0) + 1)
+        for photo in change.dropped:
+            del self._entries[photo.id]
+        for (photo, probe), number in zip(change.added, ids, strict=False):
+            self._entries[number] = Entry(photo._replace(id=number), probe)
 
 
 def clean_name(name: object) -> str:
@@ -50,83 +76,3 @@ def clean_name(name: object) -> str:
     if name is None or not text or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in text):
         raise SparsefaceError(f"a name must be printable text, not {name!r}")
     return text
-
-
-def framing(cropped: bool | None, enrolled: list[bool]) -> bool | None:
-    """Unless told, crops are presumed (None) where there are ``enrolled`` photos and all are crops."""
-    return False if cropped is None and not (enrolled and all(enrolled)) else cropped
-
-
-def make_photo(name: str, source: str, digest: str, face: Face, embed: bool = True) -> Photo:
-    embedding = deep.embed(face) if embed and deep.available() else None
-    return Photo(name, source, digest, face.cropped, extract(Framer(face)()), embedding, face)
-
-
-def prepare(
-    labelled: Iterable[tuple[ImageLike, str, bool | None]], report: Enrolment, workers: Workers
-) -> list[tuple[str, Photo]]:
-    """From (image, name, cropped) to (label for messages, photo). Failures go into the ``report``."""
-    photos, batches = [], batched(enumerate(labelled), 8, lambda item: is_large(item[1][0]))
-    for batch in workers.map(_prepare, list(batches), label="Reading"):
-        for label, photo, remark in batch:
-            if photo:
-                photos.append((label, photo))
-            if remark:
-                (report.notes if photo else report.skipped).append(f"{label}: {remark}")
-    return photos
-
-
-def admit(
-    photos: list[tuple[str, Photo]], known: dict[str, tuple[str, bool]], report: Enrolment, recut: bool = False
-) -> Iterator[Photo]:
-    """Those that are new to ``known``, which maps a digest to its name and whether it is cropped.
-
-    A photo first enrolled by detection and now as cropped is new: the user is correcting a mistake. The
-    reverse may be a forgotten flag, so it takes ``recut``.
-    """
-    for label, photo in photos:
-        name, cropped = known.get(photo.digest, (photo.name, None))
-        if name != photo.name:
-            report.skipped.append(f"{label}: the same photo is enrolled as {name}, so it was not added to {photo.name}")
-        elif cropped is None or photo.cropped > cropped or (recut and photo.cropped != cropped):
-            known[photo.digest] = name, photo.cropped
-            report.added += 1
-            yield photo
-        else:
-            report.known += 1
-
-
-def _prepare(
-    _: None, batch: list[tuple[int, tuple[ImageLike, str, bool | None]]]
-) -> list[tuple[str, Photo | None, str]]:
-    outcomes: list[tuple[str, Photo | None, str]] = []
-    for index, (image, name, cropped) in batch:
-        label = describe(image) or f"image {index}"
-        try:
-            pixels = read_image(image).pixels
-            if not name:
-                raise UnreadableImageError("its place and name do not say whose it is; enrol it with --name")
-            face, note = _subject(pixels, cropped)
-            if is_blank(face):
-                raise UnreadableImageError("it is blank")
-            digest = hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).hexdigest()
-            outcomes.append((label, make_photo(clean_name(name), Path(label).name, digest, face), note))
-        except NotAnImageError:
-            continue
-        except SparsefaceError as error:
-            outcomes.append((label, None, str(error)))
-    return outcomes
-
-
-def _subject(pixels: np.ndarray, cropped: bool | None) -> tuple[Face, str]:
-    boxes = faces_unless_cropped(pixels, cropped)
-    if boxes is None:
-        return whole(pixels), ""
-    if not boxes:
-        raise UnreadableImageError("no face found; if the image is a face and nothing else, use --cropped")
-    if len(boxes) > 1 and prominence(boxes[0], pixels) < DOMINANCE * prominence(boxes[1], pixels):
-        raise UnreadableImageError(f"it shows {len(boxes)} faces and none is clearly the subject; crop it to one")
-    x, y, width, height = boxes[0]
-    place = f"{(x + width / 2) / pixels.shape[1]:.0%} across and {(y + height / 2) / pixels.shape[0]:.0%} down"
-    note = f"of {len(boxes)} faces, took the one {place}, as the largest and most central" * (len(boxes) > 1)
-    return cut(pixels, boxes[0]), note

@@ -28,13 +28,18 @@ class Result:
     candidates: list[Candidate] = field(default_factory=list)
     """Best first; filled for ``unknown`` too."""
     reason: str | None = None
-    """Why an image was unreadable."""
+    """Why an image was unreadable, or a face is unknown for a cause: two people fit, or it is too poor."""
     index: int = 0
     """Which of the given images this is from."""
+    landmarks: list[tuple[float, float]] | None = None
+    """The eyes, the nose and the mouth's corners, left of the image first, if the network found the face."""
+    frame: int | None = None
+    """The page, from 0, of a file that has several."""
 
     def as_dict(self) -> dict:
         """The fields of ``identify --format json``."""
-        values = {f.name: getattr(self, f.name) for f in fields(Result) if f.name not in ("reason", "index")}
+        left_out = ("index", "frame") if self.frame is None else ("index",)
+        values = {f.name: getattr(self, f.name) for f in fields(Result) if f.name not in left_out}
         return values | {"candidates": [asdict(candidate) for candidate in self.candidates]}
 
 
@@ -60,3 +65,9 @@ class Explanation(Result):
     """One for each enrolled photo, in the order of ``Recognizer.photos``."""
     photos: list[UsedPhoto]
     """The enrolled photos that the code uses most, heaviest first."""
+    evidence: dict[str, float]
+    """For each kind of evidence that was used, how much of the best candidate's score rests on it."""
+    marks: np.ndarray | None
+    """The landmarks, in the pixels of ``probe``."""
+    other_faces: int
+    """How many more faces the image shows."""

@@ -11,42 +11,59 @@ from sparseface.reporting.drawing import METHODS, band, figure, log_axis, shorte
 from sparseface.reporting.page import CREDITS, Page, percent
 from sparseface.reporting.text import for_spreadsheet
 
+COUNTS = {
+    "enrolled": "Photos enrolled",
+    "probes": "Probes",
+    "people": "Their people",
+    "strangers": "Strangers' photos",
+    "stranger_people": "Their people",
+}
+SHARES = {
+    "found": "Faces found",
+    "rank1": "Rank 1",
+    "named": "Right names",
+    "misnamed": "Wrong names",
+    "false_accepts": "Strangers named",
+}
+
 
 def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
     page = Page(
         folder, "evaluation", f"Accuracy on {'a folder of photos' if data['data'] == 'folder' else data['data']}"
     )
     page.text(
-        f"{data['people']} people, seed {data['seed']}. Figures are percentages with 95% intervals, which treat "
-        f"probes as independent. Rank-1 is the right person first; named also needs the score to pass the threshold.",
+        f"Seed {data['seed']}, {'with' if data['networks'] else 'without'} the networks. Figures are percentages of "
+        f"the probes, with 95% intervals that resample people. A face that was not found is a failure. Rank 1 is the "
+        f"right person first; a right name also needs the score to pass the threshold. Strangers are the data set's "
+        f"own, or else each probe once, with a fifth of the people, its own among them, left out. "
+        f"`evaluation-probes.csv` has each probe's result.",
         CREDITS.get(data["data"], ""),
     )
-    keys = "protocol", "method", "enrolled", "probes"
+    rows = data["rows"]
     page.table(
-        [*map(str.capitalize, keys), "Rank-1", "Named"],
-        [[*map(row.get, keys), percent(row["rank1"]), percent(row["named"])] for row in data["rows"]],
-    )
-    with (page.folder / "evaluation.csv").open("w", newline="", encoding="utf-8") as stream:
-        header = [*keys, *(measure + end for measure in ("rank1", "named") for end in ("", "_low", "_high"))]
-        rows = [[*map(row.get, keys), *np.round(row["rank1"] + row["named"], 4)] for row in data["rows"]]
-        csv.writer(stream).writerows(map(for_spreadsheet, [header, *rows]))
-    if data["strangers"]:
-        page.text(
-            "## Strangers", "On the standard split, with the data set's own strangers or else half the people enrolled."
-        )
-        page.table(
-            ["Method", "Strangers tried", "Strangers named", "Right names", "Right names at 1% false accepts"],
+        ["Protocol", "Method", *SHARES.values(), "Right names at 1% false accepts"],
+        [
             [
-                [
-                    method,
-                    s["strangers"],
-                    percent(s["false_accepts"]),
-                    percent(s["named"]),
-                    f"{100 * s['named_at_1_percent']:.1f}",
-                ]
-                for method, s in data["strangers"].items()
-            ],
-        )
+                row["protocol"],
+                row["method"],
+                *(percent(row[key]) for key in SHARES),
+                f"{100 * row['named_at_1_percent']:.1f}",
+            ]
+            for row in rows
+        ],
+    )
+    sizes = {
+        row["protocol"]: [f"{row['enrolled']} of {row['offered']}", *map(row.get, list(COUNTS)[1:])] for row in rows
+    }
+    page.table(["Protocol", *COUNTS.values()], [[protocol, *counts] for protocol, counts in sizes.items()])
+    keys = "protocol", "method", *COUNTS
+    _write_csv(
+        page.folder / "evaluation.csv",
+        [*keys, *(share + end for share in SHARES for end in ("", "_low", "_high"))],
+        [[*map(row.get, keys), *np.round([row[share] for share in SHARES], 4).flat] for row in rows],
+    )
+    outcomes = data["outcomes"]
+    _write_csv(page.folder / "evaluation-probes.csv", list(outcomes[0]), [list(each.values()) for each in outcomes])
     page.text("## Curves")
     _draw_curves(data, page.figure("curves", "CMC, open-set, occlusion and rotation curves"))
     if data["mistakes"]:
@@ -54,8 +71,13 @@ def write_evaluation(data: dict, folder: str | os.PathLike) -> Path:
             "## Worst mistakes", f"The wrong first choices of {data['rows'][0]['method']} with the highest scores."
         )
         _draw_mistakes(data["mistakes"], page.figure("mistakes", "Probes, the true person and the person chosen"))
-    page.save(data)
+    page.save({key: value for key, value in data.items() if key != "outcomes"})
     return page.save_html()
+
+
+def _write_csv(path: Path, header: list[str], rows: list[list]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows(map(for_spreadsheet, [header, *rows]))
 
 
 def _draw_curves(data: dict, path: Path) -> None:
@@ -68,12 +90,13 @@ def _draw_curves(data: dict, path: Path) -> None:
         for row in (row for row in data["rows"] if row["protocol"] == hardest):
             label, colour = METHODS[row["method"]]
             cmc.plot(np.arange(len(row["cmc"])) + 1, 100 * np.array(row["cmc"]), "o-", color=colour, label=label)
+            strangers.plot(*100 * np.array(row["curve"]), color=colour)
         cmc.set(title=f"CMC on the hardest protocol, {hardest}", xlabel="rank", ylabel="right person within rank (%)")
         cmc.xaxis.set_major_locator(MaxNLocator(integer=True))
-        for method, found in data["strangers"].items():
-            strangers.plot(*100 * np.array(found["curve"]), color=METHODS[method][1])
         log_axis(strangers.xaxis, [0.1, 1, 10, 100])
-        strangers.set(title="Open set", xlabel="strangers named (%)", ylabel="right names (%)", ylim=(0, 102))
+        strangers.set(
+            title=f"Open set, {hardest}", xlabel="strangers named (%)", ylabel="right names (%)", ylim=(0, 102)
+        )
         labels = ("Occlusion", "face covered (%)"), ("Rotation", "degrees")
         for axes, sweep, (title, unit) in zip(sweeps, data["sweeps"].values(), labels, strict=True):
             for method, rates in sweep["rank1"].items():

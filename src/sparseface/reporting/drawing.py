@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import io
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -42,7 +43,9 @@ def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Any
         canvas = Figure((width, height), layout="constrained")
         yield canvas
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        canvas.savefig(path, dpi=150)
+        content = io.BytesIO()  # writing to a file itself, Pillow misses that the disk took only part of a JPEG
+        canvas.savefig(content, format=Path(path).suffix[1:].lower(), dpi=150)
+        Path(path).write_bytes(content.getvalue())
 
 
 def show(axes: Any, image: np.ndarray, title: str = "", frame: str | None = None, white: float = 255) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparseface.recognition.results import Explanation
-from sparseface.reporting.drawing import GREEN, GREY, RED, figure, shorten, show
+from sparseface.reporting.drawing import GREEN, GREY, RED, SKY, figure, shorten, show
 
 
 def _verdict(why: Explanation) -> str:
@@ -20,6 +20,8 @@ def _stages(axes: Sequence[Any], why: Explanation, titled: bool = True) -> None:
     titles = "Probe", "Aligned", "Occlusion", "Reconstruction"
     for ax, image, title in zip(axes, (why.probe, why.aligned, tinted, why.reconstruction), titles, strict=False):
         show(ax, image, title * titled)
+    if why.marks is not None:
+        axes[0].scatter(*why.marks.T, s=14, color=SKY, edgecolors="white", linewidths=0.6)
 
 
 def _candidates(axes: Any, why: Explanation) -> None:
@@ -34,22 +36,33 @@ def _candidates(axes: Any, why: Explanation) -> None:
     axes.margins(x=0.08)
 
 
+def _evidence(axes: Any, why: Explanation) -> None:
+    decisive = max(why.evidence.values())
+    colours = [GREEN if value == decisive else GREY for value in why.evidence.values()]
+    axes.barh(list(why.evidence), list(why.evidence.values()), 0.6, color=colours)
+    axes.set(title="What the score rests on", xlabel="score lost without it", ylim=(max(len(colours), 3) - 0.5, -0.5))
+
+
 def draw_explanation(why: Explanation, path: str | os.PathLike) -> None:
-    with figure(path, 9.5, 4.7) as canvas:
-        canvas.suptitle(
-            f"{_verdict(why)}: score {why.score:.2f}, threshold {why.threshold:.2f}", fontsize=12, weight="bold"
-        )
+    with figure(path, 9.5, 5.1) as canvas:
+        others = f"the most prominent of {why.other_faces + 1} faces" if why.other_faces else None
+        remarks = "".join(f"\n{shorten(remark, 100)}" for remark in (why.reason, others) if remark)
+        headline = f"{_verdict(why)}: score {why.score:.2f}, threshold {why.threshold:.2f}"
+        canvas.suptitle(headline + remarks, fontsize=12, weight="bold")
         upper, lower = canvas.subfigures(2, height_ratios=[1.25, 1])
         *stages, chart = upper.subplots(1, 5, width_ratios=[1, 1, 1, 1, 1.1])
         _stages(stages, why)
         _candidates(chart, why)
         chart.set(title="Candidates", xlabel="score (dashed: threshold)")
-        lower.suptitle("Enrolled photos in the sparse code, with their weights", fontsize=9.5)
-        for k, ax in enumerate(lower.subplots(1, 6)):
+        photos, reasons = lower.subfigures(1, 2, width_ratios=[3.2, 1])
+        if why.evidence:
+            _evidence(reasons.subplots(), why)
+        photos.suptitle("Enrolled photos in the sparse code, with their weights", fontsize=9.5)
+        for k, ax in enumerate(photos.subplots(1, 6)):
             if k < len(why.photos):
                 photo = why.photos[k]
                 show(ax, photo.image)
-                ax.set_xlabel(f"{shorten(photo.name, 14)}  {photo.weight:.0%}\n{shorten(photo.source)}")
+                ax.set_xlabel(f"{photo.weight:.0%}\n{shorten(photo.name, 14)}\n{shorten(photo.source, 14)}")
             else:
                 ax.set_axis_off()
 

@@ -17,6 +17,9 @@ CREDITS = {
     "Extended Yale B": "Faces: Extended Yale B (Georghiades et al. 2001, Lee et al. 2005). A person's photos share "
     "one pose and sitting, which flatters fine features.",
     "AR": "Faces: cropped AR (Martinez and Benavente 1998, Martinez and Kak 2001).",
+    "CMU": "Faces: CMU Face Images (Tom Mitchell 1997).",
+    "MFR2": "Faces: MFR2, collected and labelled by Anwar and Raychowdhury (2020).",
+    "London": "Faces: the Face Research Lab London Set (DeBruine and Jones 2017), CC BY 4.0.",
     "rendered faces": "These faces are rendered. They are not AR, and no evidence of accuracy.",
 }
 _STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;color:#222}

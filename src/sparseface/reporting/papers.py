@@ -31,7 +31,7 @@ _GAUSSIAN = (
     "mean over those trials."
 )
 _SIGNALS = {
-    "strong": "p=512, 64 entries of +-1 in 4 runs of 16, noise 0.01.",
+    "strong": "p=512, 64 entries of +-1 in 4 runs of random lengths, noise 0.01.",
     "weak": "`(2+(t-101)^2)^-1.38 - (2+(t-302)^2)^-1.1` for t=1..512, no noise.",
     "image": "48x48, 160 pixels of 0.3 to 1 in 4 strokes, noise 0.01. The slides give no settings.",
     "tree": "The Haar coefficients of scikit-image's `camera` at 64x64, which is not the authors' photo; no noise.",
@@ -174,7 +174,8 @@ def _structured(page: Page, data: dict) -> None:
     page.text(
         f"{_SIGNALS[data['signal']]} Gaussian matrices with unit-norm rows, k={k}, {data['trials']} trials. The "
         f"error is `||estimate - x|| / ||x||`.",
-        "**StructOMP** is ours: backward steps, and told nothing about the signal. The others are helped: the "
+        "**StructOMP** is ours: backward steps and message passing, and told nothing about the signal. "
+        "The others are helped: the "
         "paper's forward rule gets 1.25 times the true complexity, OMP the true k, each Lasso its best lambda for "
         "that signal, and the oracle the k largest entries. No support exceeds 3n/4. The paper's figures are its "
         "authors' saved means, or single runs where marked.",

@@ -18,11 +18,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseface.errors import ConvergenceWarning, SparsefaceError
+from sparseface.lanes import WIDTH
 from sparseface.solvers.kernels import jobs as jobs_kernel
 from sparseface.solvers.kernels import lasso as lasso_kernel
 from sparseface.solvers.kernels import newton, ridge, splitting
 from sparseface.solvers.kernels.jobs import JointFit
-from sparseface.solvers.kernels.lanes import WIDTH
 from sparseface.solvers.kernels.lasso import Evidence
 from sparseface.solvers.kernels.screening import Dictionary, Views, squared_correlations
 from sparseface.solvers.problem import Solution, check_atoms, check_groups, check_penalty, check_system, check_views

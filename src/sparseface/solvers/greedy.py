@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparseface.errors import SparsefaceError
+from sparseface.lanes import empty, zeros
 from sparseface.solvers.kernels import pursuit
-from sparseface.solvers.kernels.lanes import empty, zeros
 from sparseface.solvers.kernels.screening import Dictionary
 from sparseface.solvers.problem import check_atoms, check_system
 from sparseface.solvers.refit import column_norms

@@ -1,73 +1,165 @@
-"""Find the faces in a photo."""
+"""Find the faces in a photo, whichever way up it is."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
-from sparseface.errors import UnreadableImageError
-from sparseface.vision import cascade, deep
-from sparseface.vision.faces import LARGEST_BOX, Box
-from sparseface.vision.features import FRAME
-from sparseface.vision.images import ImageLike, grey, read_image, resize
+from sparseface.vision import networks
+from sparseface.vision.alignment import redetect
+from sparseface.vision.faces import FRAME, Detection, Face, cut
+from sparseface.vision.images import grey, resize
+from sparseface.vision.landmarks import scaling
 
-SEARCH_SIDE = 1024  # photos are searched at this size at most, so a face must span about 1/30 of one
-SMALLEST_FACE = 30
-
-
-def _cascade_squares(image: np.ndarray) -> list[np.ndarray]:
-    # Small windows are many, and so are their false alarms: they need more overlapping hits than large ones.
-    return [
-        np.array([left + side / 2, top + side / 2, side])
-        for least, hits in ((SMALLEST_FACE, 9), (max(SMALLEST_FACE, min(image.shape) // 4), 3))
-        for left, top, side in cascade.find_squares(image, least, hits)
-    ]
+FOUND = 0.55  # the confidence from which a detection is a face; below it, only a match can say so
+_CENTRE_SPREAD = 0.3  # of the photo's side: how far from the centre a portrait's subject tends to be
 
 
-def find_faces(pixels: np.ndarray) -> list[Box]:
-    """Boxes in the frame's proportions, the most prominent first. They may reach past the photo's edge."""
-    height, width = pixels.shape[:2]
-    # dlib's detector needs faces 80 pixels wide, so it gets a larger copy; the cascade has the last word.
-    for detector, zoom in [(deep.find_squares, 2)] * deep.available() + [(_cascade_squares, 1)]:
-        factor = zoom * min(1, SEARCH_SIDE / max(height, width))
-        if squares := detector(resize(grey(pixels), (max(1, round(factor * height)), max(1, round(factor * width))))):
-            break
-    kept: list[np.ndarray] = []
-    for square in sorted(squares, key=lambda square: -square[2]):
-        if all(abs(square[:2] - larger[:2]).max() > larger[2] / 2 for larger in kept):
-            kept.append(square)
-    boxes = []
-    for x, y, side in np.reshape(kept, (-1, 3)) / factor:
-        across, down = 0.95 * side, 0.95 * side * FRAME[0] / FRAME[1]
-        boxes.append((round(x - across / 2), round(y - down / 2), round(across), round(down)))
-    return sorted(boxes, key=lambda box: -prominence(box, pixels))
+class Search(NamedTuple):
+    turns: int
+    """Quarter turns anticlockwise that put the faces upright."""
+    detections: list[Detection]
+    """In the turned image, the most prominent first."""
 
 
-def prominence(box: Box, pixels: np.ndarray) -> float:
-    """The box's area, discounted towards the edges: the subject of a portrait is large and central."""
-    off_centre = np.hypot((box[0] + box[2] / 2) / pixels.shape[1] - 0.5, (box[1] + box[3] / 2) / pixels.shape[0] - 0.5)
-    return float(box[2] * box[3] * np.exp(-((off_centre / 0.35) ** 2)))
+class Detector(Protocol):
+    def zoom(self, shape: tuple[int, ...], smallest: float | None) -> float:
+        """The size at which an image is searched for faces ``smallest`` pixels wide, or the usual smallest."""
+
+    def __call__(self, pixels: np.ndarray, zoom: float, turning: bool = True) -> Search: ...
 
 
-def is_crop(pixels: np.ndarray, boxes: list[Box]) -> bool:
-    """Whether an image has a face's proportions, and none of the ``boxes`` found in it leaves room around it."""
-    height, width = pixels.shape[:2]
-    return 0.6 < width / height < 1.1 and all(box[2] > 0.6 * width for box in boxes[:1])
+def prominence(detection: Detection, shape: tuple[int, ...]) -> float:
+    """The subject of a portrait is large, central and plainly a face."""
+    x, y, width, height = detection.box
+    off_centre = math.hypot((x + width / 2) / shape[1] - 0.5, (y + height / 2) / shape[0] - 0.5)
+    return detection.confidence * width * height * math.exp(-((off_centre / _CENTRE_SPREAD) ** 2))
 
 
-def faces_unless_cropped(pixels: np.ndarray, cropped: bool | None) -> list[Box] | None:
-    """None for a crop. A ``cropped`` of None presumes one, except of a large image that is plainly a photo."""
-    if cropped or (cropped is None and max(pixels.shape[:2]) <= LARGEST_BOX):
-        return None
-    boxes = find_faces(pixels)
-    return None if cropped is None and is_crop(pixels, boxes) else boxes
+def turned(pixels: np.ndarray, turns: int) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(pixels, turns))
 
 
-def look_cropped(images: Sequence[ImageLike]) -> bool:
-    """Whether most of a few of the images are crops."""
-    votes = []
-    for image in images[:: -(-len(images) // 8)]:
-        with suppress(UnreadableImageError):
-            pixels = read_image(image).pixels
-            votes.append(is_crop(pixels, find_faces(pixels)))
-    return 2 * sum(votes) > len(votes)
+@dataclass(frozen=True)
+class YuNet:
+    smallest: int = 14  # pixels of the searched image; YuNet finds 98% of faces this wide, and few over 300
+    largest: int = 300
+    usual_share: float = 1 / 87  # of the geometric mean of the sides: 1/100 of the longer side of a 4:3 photo
+    convincing: float = 0.85  # a less confident detection gets a second look, enlarged and upright
+    upright: float = 0.92  # YuNet also finds faces that lie on their side, but not with this confidence
+    doubtful: float = 0.3
+    second_looks: int = 40
+
+    def zoom(self, shape: tuple[int, ...], smallest: float | None) -> float:
+        return self.smallest / (smallest or self.usual_share * math.sqrt(shape[0] * shape[1]))
+
+    def __call__(self, pixels: np.ndarray, zoom: float, turning: bool = True) -> Search:
+        found = self._at_every_scale(pixels, zoom)
+        turns = self._better_turns(pixels, found[:1]) if turning else 0
+        if turns:
+            pixels = turned(pixels, turns)
+            found = self._at_every_scale(pixels, zoom)
+        likely = [each for each in found if each.confidence >= self.doubtful] or found[:1]
+        unsure = [each for each in likely if each.confidence < self.convincing]
+        checked = likely[: len(likely) - len(unsure)] + [_look_again(pixels, d) for d in unsure[: self.second_looks]]
+        checked.sort(key=lambda each: -prominence(each, pixels.shape))
+        return Search(turns, [each for each in checked if each.confidence >= FOUND] or checked[:1])
+
+    def _at_every_scale(self, pixels: np.ndarray, zoom: float) -> list[Detection]:
+        """The most confident first."""
+        found, image, level = [], pixels, 0
+        while True:
+            image = resize(image, _zoomed(pixels.shape, zoom))
+            back = scaling(image.shape, pixels.shape)
+            found += [_detection(row).mapped(back) for row in networks.detect(image, level)]
+            if min(image.shape[:2]) <= self.largest:
+                break
+            # A face too large for this level is still a sixth as large in the next.
+            zoom, level = max(zoom / 6, self.largest / 2 / min(pixels.shape[:2])), level + 1
+        boxes, confidences = [each.box for each in found], [each.confidence for each in found]
+        return [found[k] for k in cv2.dnn.NMSBoxes(boxes, confidences, 0, 0.3)]
+
+    def _better_turns(self, pixels: np.ndarray, best: list[Detection]) -> int:
+        """Turn the surroundings of the ``best`` detection, or without a likely one the whole photo."""
+        confidence = best[0].confidence if best else 0
+        if confidence >= self.upright:
+            return 0
+        part, side = (cut(pixels, best[0])[0].pixels, 128) if confidence >= FOUND else (pixels, 480)
+        part = resize(part, _zoomed(part.shape, min(side / max(part.shape[:2]), 1)))
+        peaks = [networks.detect(turned(part, turns), "turns")[:, -1].max(initial=0) for turns in range(4)]
+        turns = int(np.argmax(peaks))
+        return turns if peaks[turns] > max(confidence, self.convincing) else 0
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """scikit-image's LBP cascade, for when the networks are missing. It finds frontal, uncovered faces."""
+
+    window: int = 24  # pixels
+    usual_share: float = 1 / 30
+    neighbours: int = 4  # overlapping hits; with fewer, a third of pictures of things have a face
+    box_width: float = 0.95  # of the cascade's square
+    second_look: int = 40  # pixels across the face
+    confidences: tuple[float, ...] = (0.4, 0.6, 0.9)  # after passing neither look, one, and both
+
+    def zoom(self, shape: tuple[int, ...], smallest: float | None) -> float:
+        return self.window / (smallest or self.usual_share * math.sqrt(shape[0] * shape[1]))
+
+    def __call__(self, pixels: np.ndarray, zoom: float, turning: bool = True) -> Search:
+        for turns in range(4 if turning else 1):
+            # Each further search is a further chance of a false alarm, so it asks for more.
+            image, strictness = turned(grey(pixels), turns), 2 if turns else 1
+            if found := self._search(image, zoom, strictness * self.neighbours):
+                return Search(turns, sorted(found, key=lambda each: -prominence(each, image.shape)))
+        return Search(0, [])
+
+    def _search(self, pixels: np.ndarray, zoom: float, neighbours: int) -> list[Detection]:
+        image = resize(pixels, _zoomed(pixels.shape, zoom))
+        found: list[tuple[np.ndarray, np.ndarray]] = []
+        squares = _squares(image, self.window, min(image.shape), neighbours)
+        for square in sorted(squares, key=lambda square: -square["width"]):
+            centre, width = np.array([square["c"], square["r"]]) + square["width"] / 2, self.box_width * square["width"]
+            size = np.array([width, width * FRAME[0] / FRAME[1]])
+            if all(abs(centre - other).max() > across / 2 for other, (across, _) in found):
+                found.append((centre, size))
+        back = scaling(image.shape, pixels.shape)
+        detections = [Detection((*(centre - size / 2), *size)).mapped(back) for centre, size in found]
+        detections = [each._replace(confidence=self._confidence(cut(pixels, each)[0])) for each in detections]
+        return [each for each in detections if each.confidence >= FOUND] or detections[:1]
+
+    def _confidence(self, face: Face) -> float:
+        """The cascade gives none, so it looks again, at the face and at its mirror image. Things seldom pass both."""
+        image = resize(face.pixels, _zoomed(face.pixels.shape, self.second_look / face.box[2]))
+        sizes = round(0.75 * self.second_look), round(1.45 * self.second_look)
+        passed = sum(bool(_squares(view, *sizes, self.neighbours)) for view in (image, cv2.flip(image, 1)))
+        return self.confidences[2 if passed == 1 and _squares(image, *sizes, 2 * self.neighbours) else passed]
+
+
+def _squares(image: np.ndarray, least: int, most: int, neighbours: int) -> list[dict]:
+    most = min(most, *image.shape)
+    return _cascade().detect_multi_scale(image, 1.1, 1, (least,) * 2, (most,) * 2, neighbours) if most > least else []
+
+
+@cache
+def _cascade() -> Any:
+    from skimage import data, feature
+
+    return feature.Cascade(data.lbp_frontal_face_cascade_filename())
+
+
+def _zoomed(shape: tuple[int, ...], zoom: float) -> tuple[int, int]:
+    return max(round(zoom * shape[0]), 1), max(round(zoom * shape[1]), 1)
+
+
+def _detection(row: np.ndarray) -> Detection:
+    return Detection(tuple(row[:4]), row[4:14].reshape(5, 2), float(row[-1]))
+
+
+def _look_again(pixels: np.ndarray, detection: Detection) -> Detection:
+    face, _ = cut(pixels, detection)
+    assert face.detection.landmarks is not None
+    again = redetect(face.pixels, face.detection.landmarks)
+    return detection._replace(confidence=(detection.confidence + again.confidence) / 2)

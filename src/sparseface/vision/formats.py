@@ -22,7 +22,7 @@ IMAGE_SUFFIXES = _RAW_SUFFIXES | {
     ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jxl", ".jp2", ".pgm",
     ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif",
 }  # fmt: skip
-# Pillow's other formats need their extension too: many have so weak a signature that other files pass for them.
+# Pillow's other formats need an image's extension too: many have so weak a signature that other files pass for them.
 _KNOWN_BY_CONTENT = "JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "PSD", "QOI"
 # Pillow names these, but decodes them only through another program, or not at all.
 _NEVER_OPENED = "EPS", "IPTC", "WMF", "MPEG", "HDF5", "BUFR", "GRIB"
@@ -152,8 +152,8 @@ def _formats(suffix: str) -> Iterator[str]:
         if name in Image.OPEN:
             yield name
     claimed = Image.registered_extensions().get(suffix)
-    if claimed in Image.OPEN and claimed not in _NEVER_OPENED:
-        yield claimed
+    rest = list(Image.ID) if suffix in IMAGE_SUFFIXES else [claimed]  # pictures from the web are often misnamed
+    yield from (name for name in rest if name in Image.OPEN and name not in _NEVER_OPENED)
 
 
 def _is_preview(tiff: Any) -> bool:

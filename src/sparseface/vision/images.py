@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -33,7 +32,7 @@ _decoding_huge = threading.Lock()
 
 @dataclass(frozen=True)
 class Picture:
-    """An image, or one page or frame of it. It unpacks as ``pixels, reduction``."""
+    """An image, or one page or frame of it."""
 
     pixels: np.ndarray
     """uint8, (height, width) or (height, width, 3) in RGB order."""
@@ -43,9 +42,6 @@ class Picture:
     """Which page or frame it is, from 0; None for a single image."""
     seconds: float | None = None
     """When this frame of an animation starts."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.pixels, self.reduction))
 
 
 def read_image(source: ImageLike, side: int | None = WORKING_SIDE) -> Picture:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import add_row, dot, empty, inlined, inner, kernel, set_row, splat, total, zeros
+from sparseface.lanes import add_row, dot, empty, inlined, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.products import multiply, project, subtract
 
 SIGNAL, RESIDUAL, ENTERING, DIRECTION, SPARE = range(5)

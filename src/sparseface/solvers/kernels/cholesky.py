@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import allocating, inner
+from sparseface.lanes import allocating, inner
 
 unsigned = np.uint64  # such an index needs no test for wrapping around, so its loop vectorises
 # Both are shares of a diagonal entry of the Hessian.

@@ -4,21 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseface.lanes import WIDTH, allocating, dot, empty, inner, kernel, load, set_row, splat, store, total, zeros
 from sparseface.solvers.kernels import newton, ridge
-from sparseface.solvers.kernels.lanes import (
-    WIDTH,
-    allocating,
-    dot,
-    empty,
-    inner,
-    kernel,
-    load,
-    set_row,
-    splat,
-    store,
-    total,
-    zeros,
-)
 from sparseface.solvers.kernels.products import column_gram
 from sparseface.solvers.kernels.screening import Dictionary, Views, is_copy, relative_gap, rough_scores, strongest
 

@@ -9,22 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseface.lanes import WIDTH, add_row, dot, empty, inner, kernel, load, maximum, set_row, splat, total, zeros
 from sparseface.solvers.kernels import basis
 from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, Basis, squared
-from sparseface.solvers.kernels.lanes import (
-    WIDTH,
-    add_row,
-    dot,
-    empty,
-    inner,
-    kernel,
-    load,
-    maximum,
-    set_row,
-    splat,
-    total,
-    zeros,
-)
 from sparseface.solvers.kernels.products import multiply
 from sparseface.solvers.kernels.screening import Certificate, Dictionary, Views, relative_gap, rough_scores, strongest
 

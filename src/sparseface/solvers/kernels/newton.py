@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseface.lanes import dot, inner, kernel, total
 from sparseface.solvers.kernels import ridge
 from sparseface.solvers.kernels.cholesky import nonnegative_step
-from sparseface.solvers.kernels.lanes import dot, inner, kernel, total
 
 # The line search, on twice the objective.
 HALVINGS = 40

@@ -4,19 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import (
-    WIDTH,
-    add4,
-    inlined,
-    inner,
-    load,
-    load4,
-    splat,
-    store,
-    store4,
-    total,
-    width,
-)
+from sparseface.lanes import WIDTH, add4, inlined, inner, load, load4, splat, store, store4, total, width
 
 
 @inlined

@@ -4,22 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseface.lanes import WIDTH, add_row, allocating, dot, empty, inner, kernel, load, set_row, splat, store, total
 from sparseface.solvers.kernels import basis
 from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, SPARE, Basis, squared
-from sparseface.solvers.kernels.lanes import (
-    WIDTH,
-    add_row,
-    allocating,
-    dot,
-    empty,
-    inner,
-    kernel,
-    load,
-    set_row,
-    splat,
-    store,
-    total,
-)
 from sparseface.solvers.kernels.products import project, subtract
 from sparseface.solvers.kernels.screening import ROUNDING_32, Dictionary
 from sparseface.solvers.kernels.supports import (

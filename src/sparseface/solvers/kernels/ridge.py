@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import (
+from sparseface.lanes import (
     WIDTH,
     Lanes,
     add4,

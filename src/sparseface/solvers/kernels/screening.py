@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import allocating, empty, inner, kernel, load, splat, store, width
+from sparseface.lanes import allocating, empty, inner, kernel, load, splat, store, width
 from sparseface.solvers.kernels.products import subtract
 
 ROUNDING_32 = 6e-8  # relative error of one operation in float32

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparseface.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.jobs import JointFit
-from sparseface.solvers.kernels.lanes import allocating, dot, empty, inner, kernel, set_row, splat, total, zeros
 from sparseface.solvers.kernels.products import project
 from sparseface.solvers.kernels.screening import Dictionary, Views, correlate, is_copy, relative_gap
 

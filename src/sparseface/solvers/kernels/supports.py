@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.solvers.kernels.lanes import allocating, inner, kernel
+from sparseface.lanes import allocating, inner, kernel
 
 
 class Structure(NamedTuple):

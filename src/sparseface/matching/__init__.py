@@ -1,0 +1,1 @@
+"""Encoded faces in, evidence out: the matchers, and the fitted score that fuses them."""

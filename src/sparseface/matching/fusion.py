@@ -1,0 +1,110 @@
+"""One fitted formula that both ranks the people and says how rarely a stranger would score as high.
+
+It is a small network over named inputs, monotone in every match. docs/fitting.md says how it is fitted.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from sparseface.errors import SparsefaceError
+from sparseface.matching.comparison import Evidence
+from sparseface.weights import Weights
+
+CROWD = 10  # a person's match is held against the mean of this many rivals
+DEFAULT_FAR = 0.01
+_LEAST_SPREAD = 0.003  # of the rivals' matches, so that a few alike rivals do not make any lead look large
+_RISING_PER_MATCH = 3
+
+
+def threshold(far: float) -> float:
+    if not 0 < far < 1:
+        raise SparsefaceError(f"the false-accept rate must lie between 0 and 1, such as 0.01, not {far}")
+    return round(-float(np.log10(far)), 4)
+
+
+def merged(parts: Iterable[Evidence]) -> Evidence:
+    evidence = Evidence({}, {})
+    for part in parts:
+        evidence.matches.update(part.matches)
+        evidence.context.update(part.context)
+    return evidence
+
+
+def without(evidence: Evidence, person: int) -> Evidence:
+    """The evidence as if that person were not enrolled."""
+    others = np.arange(len(next(iter(evidence.matches.values())))) != person
+    return Evidence(*({name: v[others] if np.ndim(v) else v for name, v in part.items()} for part in evidence))
+
+
+def inputs(evidence: Evidence, matches: Iterable[str], context: Iterable[str]) -> np.ndarray:
+    """(people, inputs). First those in which the score rises: each match, its lead over the crowd, and that lead
+    in units of the crowd's spread. Then each crowd's level, the context, and how few rivals there are."""
+    values = np.array([evidence.matches[name] for name in matches], np.float32)
+    people = values.shape[1]
+    rivals = min(people - 1, CROWD)
+    top = np.sort(values)[:, -rivals - 1 :]
+    dropped = np.maximum(values, top[:, :1])  # a person among the top is not their own rival; else the last is none
+    crowd = (top.sum(axis=1, keepdims=True) - dropped) / max(rivals, 1)
+    squares = (np.square(top).sum(axis=1, keepdims=True) - np.square(dropped)) / max(rivals, 1)
+    lead = (values - crowd) * (rivals > 0)
+    standing = np.arcsinh(lead / (np.sqrt(np.maximum(squares - np.square(crowd), 0)) + _LEAST_SPREAD))
+    rest = [evidence.context[name] for name in context] + [1 / (rivals + 1)]
+    columns = np.empty((len(rest), people), np.float32)
+    for column, value in zip(columns, rest, strict=True):
+        column[:] = value
+    return np.vstack([values, lead, standing * (rivals / CROWD), crowd, columns]).T
+
+
+def rising_inputs(matches: int) -> int:
+    return _RISING_PER_MATCH * matches
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    matches: np.ndarray
+    context: np.ndarray
+    """With ``matches``, the names of the evidence that it reads."""
+    lowest: np.ndarray
+    highest: np.ndarray
+    """Inputs are kept within the range that was seen in fitting."""
+    first: np.ndarray
+    second: np.ndarray
+    last: np.ndarray
+    """The layers. The last row of each is its bias, and ``last`` also reads the inputs themselves."""
+    sizes: np.ndarray
+    levels: np.ndarray
+    """For galleries of each of the ``sizes``, the log odds that score 1, 2 and 3."""
+
+    @classmethod
+    def load(cls, weights: Weights, name: str) -> Self:
+        return cls(**{field.name: weights[f"{name}.{field.name}"] for field in fields(cls)})
+
+    def log_odds(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows.clip(self.lowest, self.highest)
+        hidden = np.tanh(np.tanh(rows @ self.first[:-1] + self.first[-1]) @ self.second[:-1] + self.second[-1])
+        return np.concatenate([hidden, rows], axis=-1) @ self.last[:-1] + self.last[-1]
+
+    def calibrated(self, log_odds: np.ndarray, people: int) -> np.ndarray:
+        """Past the largest gallery fitted, false accepts are taken to grow in step with the people."""
+        one, two, three = (np.interp(np.log(people), np.log(self.sizes), level) for level in self.levels.T)
+        decades = (log_odds - two) / np.where(log_odds < two, two - one, three - two)
+        return 2 + decades - np.log10(max(people / self.sizes[-1], 1))
+
+    def scores(self, evidence: Evidence) -> np.ndarray:
+        """For each person. In the worst condition fitted, a stranger reaches ``s`` in under 1 of ``10**s`` probes."""
+        rows = inputs(evidence, self.matches, self.context)
+        return self.calibrated(self.log_odds(rows), len(rows))
+
+    def contributions(self, evidence: Evidence, person: int) -> dict[str, float]:
+        """For each kind of evidence, how much of the person's score would go if it were no better than the crowd's."""
+        score, found = self.scores(evidence)[person], {}
+        for kind in dict.fromkeys(name.partition(".")[0] for name in self.matches):
+            matches = {name: values.copy() for name, values in evidence.matches.items()}
+            for name in (name for name in matches if name.partition(".")[0] == kind):
+                rivals = np.sort(np.delete(matches[name], person))[-CROWD:]
+                matches[name][person] = rivals.mean() if len(rivals) else 0
+            found[kind] = round(float(score - self.scores(Evidence(matches, evidence.context))[person]), 4)
+        return found

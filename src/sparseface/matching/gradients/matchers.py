@@ -1,0 +1,146 @@
+"""Evidence from gradient maps: as the probe stands, and after a search for its pose."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseface.matching.comparison import Comparison, Enrolled, Evidence, leaders
+from sparseface.matching.gradients import shape, tiles
+from sparseface.matching.gradients.atoms import GradientIndex
+from sparseface.matching.gradients.pose import refine
+from sparseface.vision.correlation import COARSE_TILES, REACH
+from sparseface.vision.faces import UPRIGHT, Framer
+from sparseface.vision.features import Maps, extract
+
+_BY_TEXTURE, _BY_SHAPE = 32, 64  # leading photos that are matched again at a refined pose
+_ANCHORS = 3  # people by each, against whose photos the pose is refined
+
+
+class Shared(NamedTuple):
+    """What the probe at one pose shares with each enrolled photo."""
+
+    pose: np.ndarray
+    texture: np.ndarray
+    contours: np.ndarray
+
+
+class Outlined(NamedTuple):
+    """The probe at its rough pose, and its shape there."""
+
+    framer: Framer
+    pose: np.ndarray
+    maps: Maps
+    shape: shape.Shape
+
+
+@dataclass(frozen=True)
+class UprightMatcher:
+    """Texture and contours as the probe stands: enough for a well-aligned crop from the same sitting."""
+
+    index: GradientIndex
+    cap: float = tiles.CAP
+
+    def prepare(self, enrolled: Enrolled) -> None:
+        enrolled.once(self.index)
+
+    def shared(self, comparison: Comparison) -> Shared:
+        probe, photos = comparison.probe.encoding(self.index.encoder), np.arange(len(comparison.enrolled.labels))
+        return self.shared_at(comparison, UPRIGHT, Maps(probe.texture, probe.contours, probe.coarse), photos)
+
+    def shared_at(self, comparison: Comparison, pose: np.ndarray, maps: Maps, photos: np.ndarray) -> Shared:
+        atoms = comparison.enrolled.once(self.index)
+        texture = tiles.shared_texture(atoms, maps.texture, photos, self.cap)
+        return Shared(pose, texture, tiles.shared_contours(atoms, maps.contours, photos))
+
+    def __call__(self, comparison: Comparison) -> Evidence:
+        enrolled, probe = comparison.enrolled, comparison.probe.encoding(self.index.encoder)
+        atoms, shared = enrolled.once(self.index), comparison.once(self.shared)
+        nearest = enrolled.best_photo(shared.contours)
+        return Evidence(
+            {"texture": enrolled.best(shared.texture), "contours": shared.contours[nearest]},
+            {
+                "likeness": probe.likeness,
+                "enrolled likeness": atoms.likeness[nearest],
+                "sharpness": np.log(probe.sharpness + 0.01),
+                "enrolled sharpness": np.log(atoms.sharpness[nearest] + 0.01),
+                "unpainted": probe.coarse.any(axis=2).mean(),
+            },
+        )
+
+
+@dataclass(frozen=True)
+class ShapeMatcher:
+    """Coarse shape, at the pose in which the gallery's mean face fits the probe best."""
+
+    index: GradientIndex
+    searches: bool = True
+    reach: int = REACH
+
+    def prepare(self, enrolled: Enrolled) -> None:
+        enrolled.once(self.index)
+
+    def outlined(self, comparison: Comparison) -> Outlined:
+        atoms, probe = comparison.enrolled.once(self.index), comparison.probe.encoding(self.index.encoder)
+        framer = self.index.encoder.framer(comparison.probe.face)
+        poses = [(UPRIGHT, Maps(probe.texture, probe.contours, probe.coarse))]
+        if self.searches:
+            located = atoms.mean_face.locate(probe.coarse).pose
+            poses.append((located, extract(framer(located))))
+        outlines = [shape.outline(atoms, maps.coarse) for _, maps in poses]
+        best = int(np.argmax([each.max() for each in outlines]))
+        pose, maps = poses[best]
+        return Outlined(framer, pose, maps, shape.match(atoms, maps.coarse, outlines[best], self.reach))
+
+    def __call__(self, comparison: Comparison) -> Evidence:
+        found, people = comparison.once(self.outlined).shape, len(comparison.enrolled.people)
+        labels = comparison.enrolled.once(self.index).coarse_labels[found.atoms]
+        by_tile = np.zeros(people * COARSE_TILES, np.float32)  # flat indices take NumPy's fast path
+        places = labels[:, None] * COARSE_TILES + np.arange(COARSE_TILES)
+        np.maximum.at(by_tile, places.ravel(), found.correlations.ravel())
+        by_tile = np.sort(by_tile.reshape(people, COARSE_TILES))
+        return Evidence(
+            {
+                "shape": by_tile.mean(axis=1),
+                "shape.better half": by_tile[:, COARSE_TILES // 2 :].mean(axis=1),
+                "shape.code": np.bincount(labels, found.explained, people),
+            },
+            {},
+        )
+
+
+@dataclass(frozen=True)
+class RefinedMatcher:
+    """Texture and contours again, after laying the probe on the leading photos from each rough pose."""
+
+    upright: UprightMatcher
+    shape: ShapeMatcher
+
+    def prepare(self, enrolled: Enrolled) -> None:
+        self.upright.prepare(enrolled)
+
+    def shared(self, comparison: Comparison) -> list[Shared]:
+        """At each pose tried, the upright one first."""
+        atoms, upright = comparison.enrolled.once(self.upright.index), comparison.once(self.upright.shared)
+        framer, rough, maps, found = comparison.once(self.shape.outlined)
+        by_texture = np.argsort(-upright.texture)[:_BY_TEXTURE]
+        by_shape = found.atoms[np.argsort(-found.explained, kind="stable")[:_BY_SHAPE]] % len(atoms.labels)
+
+        anchors = np.union1d(*(leaders(order, atoms.labels, 1, _ANCHORS) for order in (by_texture, by_shape)))
+        poses = [refine(atoms.texture, anchors, comparison.probe.encoding(self.upright.index.encoder).texture).change]
+        if rough is not UPRIGHT:  # which may be off by more than one refinement reaches
+            change, photo = refine(atoms.texture, leaders(by_shape, atoms.labels, 1, 2 * _ANCHORS), maps.texture)
+            nearer = rough @ change
+            poses.append(nearer @ refine(atoms.texture, np.array([photo]), extract(framer(nearer)).texture).change)
+        photos = np.union1d(by_texture, by_shape)
+        return [upright, *(self.upright.shared_at(comparison, pose, extract(framer(pose)), photos) for pose in poses)]
+
+    def __call__(self, comparison: Comparison) -> Evidence:
+        tried, best = comparison.once(self.shared), comparison.enrolled.best
+        return Evidence(
+            {
+                "texture.refined": best(np.max([each.texture for each in tried], axis=0)),
+                "contours.refined": best(np.max([each.contours for each in tried], axis=0)),
+            },
+            {},
+        )

@@ -1,0 +1,44 @@
+"""Match coarse shape in 30 tiles, each free to move a little, and code the tiles with JOBS."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseface.matching import coding
+from sparseface.matching.comparison import leaders
+from sparseface.matching.gradients.atoms import Atoms
+from sparseface.vision.correlation import REACH, coarse_correlations, coarse_tiles, whole_products
+from sparseface.vision.features import mirror
+
+SHORTLIST = 128  # photos and mirror images that are matched tile by tile
+_SHIFTED = 3 * SHORTLIST  # that are tried a cell to each side, to choose those
+
+
+class Shape(NamedTuple):
+    atoms: np.ndarray
+    """The shortlist."""
+    correlations: np.ndarray
+    """(shortlist, tiles)"""
+    explained: np.ndarray
+    """The part of the probe's energy that each explains in the sparse code."""
+
+
+def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
+    """Each atom's correlation with the probe as a whole: cheap, and enough for a shortlist."""
+    both, count = np.array([coarse, mirror(coarse)]), len(atoms.labels)  # which spares storing mirrored atoms
+    products = whole_products(atoms.coarse, np.arange(count), both, 0).ravel()
+    near = np.argsort(-products / atoms.coarse_norms)[:_SHIFTED]
+    for side in 0, 1:
+        own = near[near // count == side]
+        products[own] = whole_products(atoms.coarse, own % count, both[side : side + 1], 1)[0].max(axis=(1, 2))
+    return products / atoms.coarse_norms / (np.linalg.norm(coarse.astype(np.float32)) + 1)
+
+
+def match(atoms: Atoms, coarse: np.ndarray, outlines: np.ndarray, reach: int = REACH) -> Shape:
+    shortlist = leaders(np.argsort(-outlines), atoms.coarse_labels, coding.PER_PERSON, SHORTLIST)
+    maps = atoms.visible_coarse(shortlist)
+    correlations, places = coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach)
+    distinctive = np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1)
+    coded, explained = np.argsort(-distinctive)[: coding.CODED], np.zeros(len(shortlist))
+    explained[coded] = coding.explained(coarse_tiles(maps, coded, places[coded], coarse[None]))
+    return Shape(shortlist, correlations, explained)

@@ -1,0 +1,162 @@
+"""A detector, matchers and fitted weights: everything that turns a face into scores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from sparseface.matching.comparison import Comparison, Enrolled, Evidence, Matcher, Probe
+from sparseface.matching.embedding import EmbeddingIndex, EmbeddingMatcher, Space
+from sparseface.matching.fusion import DEFAULT_FAR, Fusion, merged, threshold, without
+from sparseface.matching.gradients.atoms import GradientIndex
+from sparseface.matching.gradients.matchers import RefinedMatcher, ShapeMatcher, UprightMatcher
+from sparseface.vision import networks
+from sparseface.vision.detection import Cascade, Detector, YuNet
+from sparseface.vision.encoders import Embedder, Encoder, QuickEmbedder
+from sparseface.vision.faces import Face
+from sparseface.vision.gradients import GradientEncoder
+from sparseface.weights import Weights, fitted
+
+CERTAIN = 3.0  # a score that ends the search: it adds a tenth to the false accepts of the stages after it
+FITS = threshold(DEFAULT_FAR)  # a runner-up who would be named at the default rate is a second answer
+
+
+class Matchers(NamedTuple):
+    upright: UprightMatcher
+    shape: ShapeMatcher
+    refined: RefinedMatcher
+    quick: EmbeddingMatcher
+    embedding: EmbeddingMatcher
+
+    @classmethod
+    def fitted(cls, weights: Weights) -> Self:
+        gradients = GradientIndex(GradientEncoder(weights["mean face"]))
+        upright, shape = UprightMatcher(gradients), ShapeMatcher(gradients)
+        embedder = Embedder(weights["landmark readouts"], weights["cover readout"])
+        index = EmbeddingIndex(embedder, Space(weights["centre"], weights["whitening"], weights["spread"]))
+        quick = EmbeddingMatcher(index, QuickEmbedder(weights["cover readout"]))
+        return cls(upright, shape, RefinedMatcher(upright, shape), quick, EmbeddingMatcher(index, embedder))
+
+    def by_stage(self) -> dict[str, tuple[Matcher, ...]]:
+        gradients = self.upright, self.shape, self.refined
+        return {
+            "quick": (self.quick,),
+            "embedding": (self.embedding,),
+            "upright": (self.upright,),
+            "gradients": gradients,
+            "everything": (*gradients, self.embedding),
+        }
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    matchers: tuple[Matcher, ...]
+    fusion: Fusion
+
+    def evidence(self, comparison: Comparison) -> Evidence:
+        return evidence_of(self.matchers, comparison)
+
+    def verdict(self, comparison: Comparison) -> "Verdict":
+        evidence = self.evidence(comparison)
+        scores = self.fusion.scores(evidence)
+        if len(scores) == 1:
+            return Verdict(scores, None, self)
+        # The best person lowers the others' leads, so they are scored again without that person.
+        best = int(scores.argmax())
+        others = self.fusion.scores(without(evidence, best))
+        second = int(others.argmax())
+        return Verdict(scores, second + (second >= best) if others[second] >= FITS else None, self)
+
+
+class Verdict(NamedTuple):
+    scores: np.ndarray
+    """For each person."""
+    rival: int | None = None
+    """A second person who fits too. Then nobody is named, at any threshold."""
+    stage: Stage | None = None
+
+    def named(self, threshold: float) -> int | None:
+        best = int(self.scores.argmax())
+        return best if self.rival is None and round(float(self.scores[best]), 4) >= threshold else None
+
+
+class Method(Protocol):
+    """A pipeline, or one of the papers' methods."""
+
+    def prepare(self, enrolled: Enrolled) -> None: ...
+
+    def judge(self, probes: Sequence[Probe], enrolled: Enrolled, threshold: float) -> list[Verdict]: ...
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    detector: Detector
+    matchers: Matchers
+    for_photos: tuple[Stage, ...]
+    """For a face with landmarks, cheapest first. Texture and shape add nothing to the embedding there."""
+    for_crops: tuple[Stage, ...]
+
+    @classmethod
+    def build(cls, weights: Weights, deep: bool, matchers: Matchers | None = None) -> Self:
+        matchers = matchers or Matchers.fitted(weights)
+        stage = {name: Stage(name, own, Fusion.load(weights, name)) for name, own in matchers.by_stage().items()}
+        if deep:
+            return cls(YuNet(), matchers, (stage["quick"], stage["embedding"]), (stage["upright"], stage["everything"]))
+        return cls(Cascade(), matchers, *[(stage["upright"], stage["gradients"])] * 2)
+
+    @property
+    def deep(self) -> bool:
+        return isinstance(self.detector, YuNet)
+
+    @property
+    def gradients(self) -> GradientEncoder:
+        return self.matchers.upright.index.encoder
+
+    @property
+    def embedder(self) -> Embedder:
+        return self.matchers.embedding.index.embedder
+
+    def stages(self, face: Face) -> tuple[Stage, ...]:
+        return self.for_crops if face.detection.landmarks is None else self.for_photos
+
+    def encoders(self, cropped: bool) -> Iterator[Encoder]:
+        """Those that an enrolled photo needs for probes of its own kind. The others run when first asked for."""
+        if self.deep:
+            yield self.embedder
+        if cropped or not self.deep:
+            yield self.gradients
+
+    def prepare(self, enrolled: Enrolled) -> None:
+        for stage in self.for_photos + self.for_crops:
+            for matcher in stage.matchers:
+                matcher.prepare(enrolled)
+
+    def judge(self, probes: Sequence[Probe], enrolled: Enrolled, threshold: float) -> list[Verdict]:
+        return [self.verdict(Comparison(probe, enrolled), threshold) for probe in probes]
+
+    def verdict(self, comparison: Comparison, threshold: float) -> Verdict:
+        """That of the first stage that is certain, or else of the last."""
+        for stage in self.stages(comparison.probe.face):
+            verdict = stage.verdict(comparison)
+            if verdict.named(max(threshold, CERTAIN)) is not None:
+                break
+        return verdict
+
+
+def evidence_of(matchers: tuple[Matcher, ...], comparison: Comparison) -> Evidence:
+    evidence = merged(comparison.once(matcher) for matcher in matchers)
+    evidence.context["photos"] = np.log(comparison.enrolled.counts)
+    return evidence
+
+
+def default() -> Pipeline:
+    """With the networks if they can be had."""
+    return _built(networks.available())
+
+
+@cache
+def _built(deep: bool) -> Pipeline:
+    return Pipeline.build(fitted(), deep)

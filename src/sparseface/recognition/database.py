@@ -1,0 +1,173 @@
+"""The gallery's SQLite file: its formats, its transactions, and erasing from it. docs/gallery.md gives the format."""
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from enum import Enum, auto
+from pathlib import Path
+
+from sparseface.errors import GalleryError
+
+APPLICATION_ID = int.from_bytes(b"SpFc")
+FORMAT = 2
+LOCK_SECONDS = 120
+CHECKED = "id, name, source, digest, cropped, region, detection, image_crc"
+"""The columns of ``faces`` that its ``crc`` covers."""
+_SCHEMA = (
+    """CREATE TABLE main.faces (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, source TEXT NOT NULL, digest TEXT NOT NULL,
+        cropped INTEGER NOT NULL, region TEXT, detection TEXT NOT NULL, image_crc INTEGER NOT NULL,
+        crc INTEGER NOT NULL)""",
+    "CREATE INDEX main.faces_by_name ON faces (name)",
+    "CREATE TABLE main.images (face INTEGER PRIMARY KEY REFERENCES faces ON DELETE CASCADE, data BLOB NOT NULL)",
+    """CREATE TABLE main.cache (
+        face INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE, key TEXT NOT NULL, crc INTEGER NOT NULL,
+        data BLOB NOT NULL, PRIMARY KEY (face, key))""",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+# Views that show format 1 as format 2. They serve to read it, and to migrate it.
+_FORMAT_1 = {
+    "faces": f"""SELECT *, checksum({CHECKED}) AS crc FROM (
+        SELECT rowid AS id, name, source, digest, cropped, NULL AS region,
+        printf('{{"box": [%d, %d, %d, %d]}}', x, y, width, height) AS detection,
+        crc32(png) AS image_crc FROM photos)""",
+    "images": "SELECT rowid AS face, png AS data FROM photos",
+    "cache": "SELECT 0 AS face, '' AS key, 0 AS crc, '' AS data WHERE 0",
+}
+_UNWRITTEN = b"", b"S"  # on a FAT drive under macOS, SQLite writes one byte into a new file
+
+
+class Access(Enum):
+    READ = auto()
+    CACHE = auto()
+    """A write that can be done without, so it does not wait for another writer."""
+    WRITE = auto()
+    CREATE = auto()
+
+
+def checksum(*values: object) -> int:
+    return zlib.crc32(json.dumps(values, default=repr).encode())
+
+
+class Database:
+    def __init__(self, path: str | os.PathLike) -> None:
+        self.path, self.label = Path(path).absolute(), str(path)
+
+    def exists(self) -> bool:
+        """False also if the first enrolment was cut short."""
+        if not self.path.exists():
+            return False
+        with self._connection() as db:
+            db.execute("PRAGMA user_version")  # which rolls back what a killed writer left
+        return not self._unwritten()
+
+    @contextmanager
+    def transaction(self, access: Access = Access.READ) -> Iterator[sqlite3.Connection]:
+        """A crash or another process sees all of a change or none."""
+        if access is Access.CREATE and not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite would let everyone read it
+        with self._connection(0 if access is Access.CACHE else LOCK_SECONDS) as db:
+            db.execute("BEGIN" if access is Access.READ else "BEGIN IMMEDIATE")
+            self._admit(db, access)
+            yield db
+            db.execute("COMMIT")
+
+    @contextmanager
+    def erasure(self, access: Access = Access.WRITE) -> Iterator[sqlite3.Connection]:
+        """A transaction after which nothing that it deleted is left in the file."""
+        if self.exists():
+            with self.transaction():  # which refuses a file that is not ours
+                pass
+            with self._connection() as db:
+                try:
+                    db.execute("PRAGMA journal_mode = DELETE")  # a write-ahead log would keep what is deleted
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorname != "SQLITE_BUSY":
+                        raise
+                    message = f"another program holds {self.label} open, so nothing can be erased; it was not changed"
+                    raise GalleryError(message) from error
+        with self.transaction(access) as db:
+            yield db
+        self.compact()
+
+    def compact(self) -> None:
+        """``secure_delete`` has zeroed the rows; this drops copies that earlier page splits left in free space."""
+        with self._connection() as db:
+            try:
+                db.execute("VACUUM")
+            except sqlite3.Error as error:
+                raise GalleryError(
+                    f"the change was made, but {self.label} could not be rewritten ({error}), so traces of what was "
+                    f"removed may be left in it. `sparseface gallery compact` tries again"
+                ) from error
+
+    def damaged(self, how: str) -> GalleryError:
+        return GalleryError(f"{self.label} is damaged ({how}); it was not changed")
+
+    @contextmanager
+    def _connection(self, wait: float = LOCK_SECONDS) -> Iterator[sqlite3.Connection]:
+        if self.path.is_dir():
+            raise GalleryError(f"{self.label} is a folder. The gallery file comes first, then the photos")
+        if not self.path.exists():
+            raise GalleryError(f"there is no gallery at {self.label}; `sparseface enroll` makes one")
+        try:
+            # Closing rolls back what was not committed.
+            with closing(sqlite3.connect(self.path, timeout=wait, isolation_level=None)) as db:
+                for setting in "secure_delete = ON", "foreign_keys = ON", "temp_store = MEMORY", "trusted_schema = OFF":
+                    db.execute(f"PRAGMA {setting}")
+                db.create_function("checksum", -1, checksum)
+                db.create_function("crc32", 1, zlib.crc32)
+                yield db
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if code == "SQLITE_NOTADB":
+                raise self._foreign() from error
+            if code.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
+                raise self.damaged(str(error)) from error
+            raise GalleryError(f"{self.label} cannot be used ({error}); it was not changed") from error
+
+    def _admit(self, db: sqlite3.Connection, access: Access) -> None:
+        owner, version = (db.execute(f"PRAGMA {key}").fetchone()[0] for key in ("application_id", "user_version"))
+        if owner != APPLICATION_ID:
+            if not self._unwritten():
+                raise self._foreign()
+            if access is not Access.CREATE:
+                raise GalleryError(f"{self.label} is empty; `sparseface enroll` fills it")
+            self.path.chmod(0o600)
+            return _create(db)
+        if version > FORMAT:
+            raise GalleryError(
+                f"{self.label} has format {version}, and this sparseface reads up to {FORMAT}: upgrade it"
+            )
+        if access is not Access.READ and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise self.damaged("its pages do not fit together")
+        if version == 1 and access is Access.READ:
+            for name, query in _FORMAT_1.items():
+                db.execute(f"CREATE TEMP VIEW {name} AS {query}")
+        elif version == 1:
+            _migrate(db)
+
+    def _unwritten(self) -> bool:
+        return self.path.stat().st_size <= 1 and self.path.read_bytes() in _UNWRITTEN
+
+    def _foreign(self) -> GalleryError:
+        return GalleryError(f"{self.label} is not a sparseface gallery. The gallery file comes first, then the photos")
+
+
+def _create(db: sqlite3.Connection) -> None:
+    for statement in _SCHEMA:
+        db.execute(statement)
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    """Within the caller's transaction. Format 1's cache is of other encoders, so it goes."""
+    db.execute("DROP TABLE cache")
+    _create(db)
+    for table in "faces", "images":
+        db.execute(f"INSERT INTO {table} {_FORMAT_1[table]}")
+    db.execute("DROP TABLE photos")

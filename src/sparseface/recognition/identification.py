@@ -1,0 +1,95 @@
+"""From the faces in a scene to verdicts and results. Commands, the library and evaluation all come this way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sparseface.errors import UnreadableImageError
+from sparseface.matching.comparison import Enrolled
+from sparseface.matching.pipeline import Method, Verdict
+from sparseface.recognition.locating import Locator, Scene, Sighting
+from sparseface.recognition.results import Candidate, Result
+from sparseface.vision.images import ImageLike, NotAnImageError, describe
+from sparseface.vision.quality import is_poor
+
+BATCH = 8  # images to a task
+SUGGESTIVE = 1.0  # the score from which something that no detector is sure of is reported as a face
+TOO_POOR = "the face is too small or blurred"
+
+
+class Finding(NamedTuple):
+    sighting: Sighting
+    verdict: Verdict
+
+    @property
+    def score(self) -> float:
+        return float(self.verdict.scores.max())
+
+
+@dataclass(frozen=True)
+class Identifier:
+    locator: Locator
+    method: Method
+    enrolled: Enrolled
+    threshold: float
+    top: int = 3
+
+    def identify(self, batch: Sequence[tuple[int, ImageLike]]) -> list[Result]:
+        """The results for some numbered images."""
+        results: list[Result] = []
+        waiting: list[tuple[Result, Scene]] = []
+
+        def judge_waiting() -> None:
+            for (blank, _), found in zip(waiting, self.examine([scene for _, scene in waiting]), strict=True):
+                results.extend([self.result(blank, finding) for finding in found] or [blank])
+            waiting.clear()
+
+        for index, image in batch:
+            blank = Result(describe(image), "no_face", index=index)
+            try:
+                for scene in self.locator.pages(image):
+                    waiting.append((replace(blank, frame=scene.picture.page), scene))
+                    if len(waiting) >= len(batch):  # a long document must not be held whole
+                        judge_waiting()
+            except NotAnImageError:
+                continue
+            except UnreadableImageError as error:
+                judge_waiting()
+                results.append(replace(blank, status="unreadable", reason=str(error)))
+        judge_waiting()
+        return results
+
+    def examine(self, scenes: Sequence[Scene]) -> list[list[Finding]]:
+        """The faces of each scene, the most prominent first."""
+        judged = iter(self._judge([sighting for scene in scenes for sighting in scene.sightings]))
+        return [self._credible(scene, [next(judged) for _ in scene.sightings]) for scene in scenes]
+
+    def result(self, blank: Result, finding: Finding) -> Result:
+        (sighting, verdict), people = finding, self.enrolled.people
+        order = np.argsort(-verdict.scores, kind="stable")[: self.top]
+        ranked = [Candidate(people[k], round(float(verdict.scores[k]), 4)) for k in order]
+        named, reason = verdict.named(self.threshold) is not None, None
+        if verdict.rival is not None:
+            reason = f"two people fit: {ranked[0].name} and {people[verdict.rival]}"
+        elif not named and is_poor(sighting.probe.face):
+            reason = TOO_POOR
+        box, landmarks, _ = sighting.detection
+        return replace(
+            blank, status="match" if named else "unknown", name=ranked[0].name if named else None, reason=reason,
+            score=ranked[0].score, threshold=self.threshold, candidates=ranked, box=self.locator.box or box,
+            landmarks=None if landmarks is None else [(x, y) for x, y in landmarks.round(1).tolist()],
+        )  # fmt: skip
+
+    def _judge(self, sightings: Sequence[Sighting]) -> list[Finding]:
+        verdicts = self.method.judge([sighting.probe for sighting in sightings], self.enrolled, self.threshold)
+        return list(map(Finding, sightings, verdicts))
+
+    def _credible(self, scene: Scene, found: list[Finding]) -> list[Finding]:
+        if found and found[0].sighting.doubtful:
+            best = max(found, key=lambda finding: finding.score)
+            return [best] if best.score >= min(SUGGESTIVE, self.threshold) else []
+        if found and found[0].verdict.named(self.threshold) is None and (inside := self._judge(scene.within_crop())):
+            return inside if inside[0].score > found[0].score else found
+        return found

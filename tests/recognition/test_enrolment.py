@@ -1,0 +1,116 @@
+"""What enrolment lets in, and what it keeps out."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage.data import astronaut, coffee
+
+from sparseface import Recognizer
+from sparseface.errors import GalleryError, SkippedImageWarning, SparsefaceError
+from sparseface.experiments import artefacts, scenarios
+from sparseface.matching.pipeline import default
+from sparseface.parallel import Workers
+from sparseface.recognition.enrolment import Labelled, enrol
+from sparseface.recognition.gallery import Gallery
+
+
+def photo(orl, person, number):
+    return orl.select(name=person, photo=number).images[0]
+
+
+@pytest.fixture
+def gallery(orl, deep):
+    faces = orl[:60].select(photo=range(1, 6))
+    return Recognizer().enroll(faces.images, faces.names, cropped=True)
+
+
+def test_someone_elses_photo_is_skipped_unless_forced(gallery, orl):
+    with pytest.warns(SkippedImageWarning, match="looks like s2, and not like the other photos of s1.*--force"):
+        gallery.enroll(photo(orl, "s2", 6), "s1")
+    assert len(gallery.photos) == 30
+    assert len(gallery.enroll(photo(orl, "s2", 6), "s1", force=True).photos) == 31
+
+
+def test_a_misfiled_photo_is_found_in_a_first_enrolment_too(orl, deep):
+    faces = orl[:60].select(photo=range(1, 6))
+    with pytest.warns(SkippedImageWarning, match="image 30: it looks like s2"):
+        model = Recognizer().enroll([*faces.images, photo(orl, "s2", 6)], [*faces.names, "s1"], cropped=True)
+    assert len(model.photos) == 30
+
+
+@pytest.mark.parametrize("name", ["s4", "newcomer"])
+def test_a_photo_saved_again_cannot_be_another_person(gallery, orl, name):
+    with pytest.warns(SkippedImageWarning) as said:
+        gallery.enroll(artefacts.jpeg(photo(orl, "s3", 1), 70, None), name)
+    assert "copy of a photo of s3" in str(said[0].message) and len(gallery.photos) == 30
+
+
+def test_one_person_under_two_names_is_noticed_and_is_unknown_at_any_rate(gallery, orl, tmp_path):
+    with pytest.warns(SkippedImageWarning, match='gallery rename GALLERY "twin" "s2"'):
+        gallery.enroll([photo(orl, "s2", k) for k in (6, 7, 8)], "twin")
+    gallery.save(tmp_path / "g")
+    for far in 0.5, 0.01:
+        for result in Recognizer.open(tmp_path / "g", far=far).identify([photo(orl, "s2", k) for k in (9, 10)]):
+            assert result.status == "unknown" and result.reason.startswith("two people fit")
+            assert "twin" in result.reason and "s2" in result.reason
+
+
+def test_a_persons_own_covered_photos_are_accepted(gallery, orl):
+    own = orl[:60].select(photo=7)
+    covered = [cover(image).image for cover in (scenarios.scarf, scenarios.sunglasses) for image in own.images]
+    assert len(gallery.enroll(covered, [*own.names] * 2).photos) == 42
+
+
+def test_a_persons_own_badly_lit_photos_are_accepted(yale, deep):
+    faces = yale.select(name=yale.people[1:8:2])[::3]
+    assert len(Recognizer().enroll(faces.images, faces.names, cropped=True).photos) == len(faces)
+
+
+@pytest.mark.parametrize("cropped", [None, True, False])
+def test_a_cup_replaces_nobody(gallery, cropped, tmp_path):
+    gallery.save(tmp_path / "g")
+    cup, before = Image.fromarray(coffee()[:, 150:450]).resize((1200, 1600)), (tmp_path / "g").read_bytes()
+    with pytest.raises(GalleryError, match="nothing was replaced.*no face found"):
+        enrol(Gallery(tmp_path / "g"), [Labelled(cup, "s1")], default(), Workers(), cropped=cropped, replacing=True)
+    assert (tmp_path / "g").read_bytes() == before
+
+
+@pytest.mark.parametrize("cropped", [None, True])
+def test_a_scene_is_never_taken_for_a_face(cmu, cropped, deep):
+    frontal = cmu.select(pose="straight", eyes="open")
+    known, strangers = frontal.select(name=cmu.people[1:8:2]), frontal.select(name=cmu.people[9::2])
+    model = Recognizer().enroll(known.images, known.names, cropped=cropped)
+    assert not any(each.cropped for each in model.photos)
+    rooms = [image.copy() for image in frontal.images[::4]]
+    for room in rooms:
+        room[15:110, 30:100] = 0
+    assert not any(result.name for result in model.identify(strangers.images + rooms, cropped=cropped))
+    with pytest.raises(SparsefaceError, match="no face found"):
+        Recognizer().enroll(rooms[:4], "a", cropped=cropped)
+
+
+def test_several_people_come_from_one_group_photo(lfw, networks):
+    names = lfw.people[:3]
+    group = np.hstack([lfw.select(name=name, role="gallery").images[0] for name in names])
+    model = Recognizer()
+    for k, name in enumerate(names):
+        model.enroll(group, name, box=(150 * k + 35, 30, 80, 95))
+    with pytest.warns(SkippedImageWarning, match=f"same photo is enrolled as {names[0]}"):
+        model.enroll(group, "other", box=(30, 25, 90, 100))
+    assert [model.identify(lfw.select(name=name, role="probes").images[0])[0].name for name in names] == names
+
+
+def test_a_large_jpeg_is_one_photo_as_a_path_and_as_a_pillow_image(tmp_path):
+    Image.fromarray(astronaut()).resize((3200, 3200)).save(tmp_path / "a.jpg")
+    with Image.open(tmp_path / "a.jpg") as image:
+        assert len(Recognizer().enroll([tmp_path / "a.jpg", image], "a").photos) == 1
+
+
+def test_the_accuracy_to_expect_needs_enough_photos(rendered, tmp_path):
+    def expectation(conditions):
+        faces = rendered.select(condition=conditions)
+        labelled = list(map(Labelled, faces.images, faces.names))
+        return enrol(Gallery(tmp_path / str(conditions)), labelled, default(), Workers(), cropped=True).expectation
+
+    assert expectation([1, 2]) is None
+    assert expectation([1, 2, 3]) == (12, 12, 12)
