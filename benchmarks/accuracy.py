@@ -1,259 +1,241 @@
-"""Measure accuracy beside dlib and LBPH, with and without the deep extra, and write reports/accuracy.
+"""Measure accuracy beside the peers, and write reports/accuracy.
 
-The peers take most of the time. While the probes are unchanged, ``--keep-peers`` reuses their figures in the report.
+Name sections (photos, crops, strangers, masks, ablation) to measure only those, and keep the others' figures.
 """
 
 import json
-import os
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
-import numpy as np
-from common import REPORTS, ask_recogniser, baboon, faces, python_of, remember_embeddings
-from skimage.data import brick
+import ablation
+import accuracy_rows as rows
+import accuracy_strangers as strangers
+import cv2
+from common import REPORTS, on_every_core, remember_networks
+from people import everyone
 
-from sparseface.experiments import protocols
-from sparseface.experiments.evaluation import Bench, draw_galleries, open_set, thin
-from sparseface.experiments.statistics import mean, share
-from sparseface.parallel import Workers
-from sparseface.recognition import robust
 from sparseface.reporting.page import CREDITS, Page, interval, percent
 
-SEED = 21  # the constants were chosen on seed 1, with the baboon
-# Rank-1 targets; a pair is without and with the deep extra.
-TARGETS = {
-    "Yale B": {
-        "half": 99.7, "standard": 99, "block50": 99.7, "block80": 99, "block90": 92, "black70": 99, "white70": 99,
-        "smooth70": 99, "face30": 99, "noise70": 95.5, "moved20": 99, "moved20+block30": 95, "zoomed15": None,
-        "hard-light": 99, "hard-light+block50": 96, "unbalanced": 93, "adversary40": 98,
-    },
-    "ORL": {
-        "standard": (98, 99.5), "block40": 96, "black50": None, "white50": None, "adversary40": 93,
-        "one-photo": (82, 99.5),
-    },
-    "LFW": {"standard": (60, 99)},
-}  # fmt: skip
-ROWS = [(data, name) for data in TARGETS for name in TARGETS[data]]
-OPEN_TARGETS = {
-    ("Yale B", "standard"): 99,
-    ("Yale B", "block50"): 98,
-    ("ORL", "standard"): 88,
-    ("ORL", "block40"): None,
-    ("LFW", "standard"): (None, 93),
-}
-ABLATED = [("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
-ABLATED += [("ORL", "one-photo"), ("ORL", "adversary40"), ("LFW", "standard")]
-bench = Bench(Workers())
-KEPT = json.loads((REPORTS / "accuracy/index.json").read_text()) if "--keep-peers" in sys.argv else None
+FOLDER = REPORTS / "accuracy"
 
 
-def trial(data, name, occluder=None, seed=SEED):
-    return protocols.build(faces(data), name, baboon() if occluder is None else occluder, seed)
+def each(function, tasks):
+    return list(on_every_core(function, tasks))
 
 
-def rank1(gallery, probes, without=()):
-    return share(bench.answer(bench.enrol(gallery, without=without), probes).right)
-
-
-def strangers(data, name, people, held_out):
-    """With ``held_out``, only the people who were not strangers in ``calibrate.py``."""
-    gallery, probes, _ = trial(data, name)
-    outsiders = faces(data).select(role="strangers") if data == "LFW" else probes
-    outsiders = outsiders.select(name=outsiders.people[1::2]) if held_out else outsiders
-    draws, known, unknown = 1 if people == len(gallery.people) else 30 if people < 10 else 10, [], []
-    for enrolled, own, others in draw_galleries(gallery, probes, outsiders, people, draws, SEED, 1500 // draws):
-        recognizer = bench.enrol(enrolled)
-        known.append(bench.answer(recognizer, own))
-        unknown.append(bench.answer(recognizer, others))
-    return open_set(known, unknown)
-
-
-def measure():
-    """What is measured both with and without the deep extra."""
-    halves = {"Yale B": 19, "ORL": 20, "LFW": 79}
+def measure_ablation():
+    each(ablation.extended_trials, ablation.EXTENDED_CONDITIONS)
     return {
-        "rank1": [rank1(*trial(*row)[:2]) for row in ROWS],
-        "open": [strangers(data, name, halves[data], False) for data, name in OPEN_TARGETS],
-        "sizes": {
-            data: {n: strangers(data, "standard", n, True) for n in (1, 2, 20, 79)[: 3 + (data == "LFW")]}
-            for data in TARGETS
-        },
+        "photos": each(ablation.on_photos, ablation.PHOTO_VARIANTS),
+        "crops": each(ablation.on_crops, ablation.CROP_VARIANTS),
     }
 
 
-def with_deep():
-    """Runs in dlib's environment, so that dlib too gets the faces that its own detector finds."""
-    remember_embeddings()
-    if KEPT:
-        return measure() | {key: KEPT["deep"][key] for key in ("dlib", "dlib_open")}
-    trials = [trial(*row)[:2] for row in ROWS]
-    *closed, outside = ask_recogniser("dlib", [*trials, (trials[-1][0], faces("LFW").select(role="strangers"))])
-    named = closed[-1]["right"] & (
-        np.array(closed[-1]["distances"]) < np.quantile(outside["distances"], 0.01, method="lower")
+MEASURES = {
+    "photos": lambda: {
+        "rows": each(rows.photo_row, rows.PHOTOS),
+        "quarter": each(rows.quarter_masked, ["MFR2", "RMFD"]),
+    },
+    "crops": lambda: each(rows.crop_row, rows.CROPS),
+    "strangers": lambda: {
+        "conditions": each(strangers.by_size, list(product(strangers.CONDITIONS, (True, False)))),
+        "largest": each(strangers.largest_gallery, (True, False)),
+        "london": each(strangers.london_groups, (True, False)),
+    },
+    "masks": lambda: each(rows.mask_overlap, rows.MASKS),
+    "ablation": measure_ablation,
+}
+
+
+def pair(*shares):
+    return " / ".join(f"{100 * share:.1f}" for share in shares)
+
+
+def against(shares, targets):
+    return " / ".join(
+        f"{t:.1f}" + " (missed)" * (round(100 * s, 1) < round(t, 1)) for s, t in zip(shares, targets, strict=True)
     )
-    return measure() | {"dlib": [share(found["right"]) for found in closed], "dlib_open": float(named.mean())}
 
 
-def overlap(name):
-    gallery, probes, truths = trial("Yale B", name)
-    masks = list(
-        bench.workers.map(lambda model, image: model.explain(image).mask, probes.images[::3], bench.enrol(gallery))
+def write_photos(page, found):
+    page.text(
+        "## Real photos",
+        "From the image to the answer, for the most prominent face. Cells are **rank 1 / right names**. We use the one "
+        "default threshold. Each peer gets the nearest photo, and the best threshold for the row at which at most 1% "
+        "of strangers are named, which no user would know. SFace is YuNet and SFace as OpenCV's sample runs them, "
+        "with detection at 0.3; dlib and LBPH get YuNet's faces. Where a set has no strangers, each probe is one, "
+        "with its own person left out. On the drawn rows, the target is half of SFace's misses.",
     )
-    return mean(
-        [(m & t).sum() / (m | t).sum() for m, t in zip(masks, truths[::3], strict=True)]
-        if truths
-        else np.mean(masks, axis=(1, 2))
+    table, details = [], []
+    for row, own in zip(rows.PHOTOS, found["rows"], strict=True):
+        ours, plain, peers = own["ours"], own["without"], own["peers"]
+        shares, target = (ours["rank1"][0], ours["named"][0]), row.target or [50 + 50 * s for s in peers["SFace"]]
+        table.append(
+            [
+                row.title,
+                pair(*shares),
+                against(shares, target),
+                *(pair(*each) for each in peers.values()),
+                pair(plain["rank1"][0], plain["named"][0]),
+            ]
+        )
+        details.append([
+            row.title, f"{ours['probes']} of {ours['people']}", pair(ours["found"][0]), percent(ours["rank1"]), percent(ours["named"]),
+            percent(ours["false_accepts"]), pair(ours["named_at_1_percent"]), pair(*own.get("unseen", ())), pair(plain["false_accepts"][0]),
+        ])  # fmt: skip
+    page.table(["Probes", "sparseface", "Target", "SFace", "dlib", "LBPH", "sparseface without networks"], table)
+    page.text("Our figures in full. *At 1%* is right names at the row's best threshold, as the peers get it.")
+    header = ["Probes", "Photos of people", "Found", "Rank 1", "Right names", "Strangers named", "At 1%", "Unseen half"]
+    page.table([*header, "Strangers named without networks"], details)
+    page.text("When a quarter of the people also enrol a masked photo, the others may lose at most 2 points.")
+    page.table(
+        ["Data", "Before", "After"],
+        [
+            [data, pair(*before), pair(*after)]
+            for data, (before, after) in zip(("MFR2", "RMFD"), found["quarter"], strict=True)
+        ],
     )
 
 
-def judged(value, target, deep):
-    target = target[deep] if isinstance(target, tuple) else target
-    return "" if target is None else f"{target}" + ", missed" * (round(100 * value, 1) < target)
+def write_crops(page, found):
+    page.text(
+        "## Crops",
+        "Rank 1 for everyone, and for the *unseen* half; the targets are without and with the networks. SFace and dlib "
+        "get the better of detected and fixed landmarks. dlib and LBPH get at most 240 of a row's probes.",
+    )
+    page.table(
+        ["Data", "Protocol", "Without networks", "Unseen", "Named", "With networks", "Unseen", "Named", "Targets", "SFace", "dlib", "LBPH"],
+        [
+            [
+                row.data, row.protocol,
+                *(cell for way in (own["without"], own["ours"]) for cell in (percent(way["rank1"]), pair(way["unseen"]), pair(way["named"]))),
+                against([own[way]["rank1"][0] for way in ("without", "ours")], row.target),
+                *(pair(first) for first, _ in own["peers"].values()),
+            ]
+            for row, own in zip(rows.CROPS, found, strict=True)
+        ],
+    )  # fmt: skip
+
+
+def write_strangers(page, found):
+    def cell(figures):
+        accepts, named = figures["0.01"]["false_accepts"][0], figures["0.01"]["named"][0]
+        return f"{100 * accepts:.1f} ({100 * named:.0f})" + " missed" * (accepts > 0.01 + 1e-9)
+
+    page.text(
+        "## Strangers",
+        "Only people that were not fitted on are asked for. Cells are **strangers named (right names)** at the default "
+        "threshold, by the number of people enrolled; at most 1% may be named. A cell has 200 to 600 trials, of as few "
+        "as 10 people on CMU and 20 on Yale B and ORL, so one pair of look-alikes can move it by a point. Damages "
+        "marked * were not fitted on.",
+    )
+    for way, title in enumerate(("With the networks", "Without them")):
+        own = found["conditions"][way::2]
+        page.table(
+            [title, *map(str, strangers.SIZES)],
+            [
+                [c.title, *(cell(sizes[str(n)]) if str(n) in sizes else "" for n in strangers.SIZES)]
+                for c, sizes in zip(strangers.CONDITIONS, own, strict=True)
+            ],
+        )
+    page.text("At each `--far`: the mean of those cells, the worst of them, and the largest gallery that we can fill.")
+    table = []
+    for (way, title), rate in product(enumerate(("yes", "no")), map(str, strangers.THRESHOLDS)):
+        cells, large = (
+            [size[rate] for sizes in found["conditions"][way::2] for size in sizes.values()],
+            found["largest"][way],
+        )
+        accepts, named = ([each[key][0] for each in cells] for key in ("false_accepts", "named"))
+        table.append([
+            title, rate, f"{100 * sum(accepts) / len(cells):.2f}", pair(max(accepts)), pair(sum(named) / len(cells)),
+            f"{large['people']:,}", percent(large[rate]["false_accepts"]), pair(large[rate]["named"][0]),
+        ])  # fmt: skip
+    page.table(
+        ["Networks", "Rate", "Strangers named", "Worst", "Right names", "Largest", "Strangers named", "Right names"],
+        table,
+    )
+    page.text(
+        "The London set, neutral enrolled and smiling asked, by the groups that its people gave. Groups under five "
+        "people are left out. The groups are small, so this can show only a large difference."
+    )
+    page.table(
+        [
+            "Networks",
+            "Group",
+            "People",
+            "Right names",
+            "Named as one of the other 101",
+            "Named as one other of the group, enrolled alone",
+        ],
+        [
+            [title, group, own["people"], pair(own["named"]), percent(own["all"]), percent(own["alike"])]
+            for title, groups in zip(("yes", "no"), found["london"], strict=True)
+            for group, own in groups.items()
+        ],
+    )
+
+
+def write_masks(page, found):
+    page.text(
+        "## Occlusion masks",
+        "Mean IoU of `explain`'s mask with the true block, on every third probe of Yale B's unseen half; the target is "
+        "0.8. For `standard`, the share of a clean face that is masked.",
+    )
+    page.table(["Protocol", "IoU"], [[name, interval(value)] for name, value in zip(rows.MASKS, found, strict=True)])
+
+
+def write_ablation(page, found):
+    page.text("## Ablation", "On photos: rank 1 / right names at the row's best threshold for 1% of strangers.")
+    page.table(
+        ["Variant", *(" ".join(row[:2]) for row in ablation.PHOTO_ROWS)],
+        [
+            [name, *(pair(*cell) for cell in own)]
+            for name, own in zip(ablation.PHOTO_VARIANTS, found["photos"], strict=True)
+        ],
+    )
+    page.text(
+        "On crops, without the networks: rank 1 on at most 200 probes. Without the first five, the score is refitted."
+    )
+    page.table(
+        ["Without", *(" ".join(row[:2]) for row in ablation.CROP_ROWS)],
+        [[name, *map(pair, own)] for name, own in zip(ablation.CROP_VARIANTS, found["crops"], strict=True)],
+    )
+
+
+WRITERS = dict(zip(MEASURES, (write_photos, write_crops, write_strangers, write_masks, write_ablation), strict=True))
 
 
 def write(found):
-    page, both = Page(REPORTS / "accuracy", "index", "Accuracy"), (found["base"], found["deep"])
+    page = Page(FOLDER, "index", "Accuracy")
     page.text(
-        f"Written by `make accuracy`, with one default configuration and seed {SEED}. Percentages have 95% "
-        f"intervals that treat probes as independent, which they are not quite. "
-        f"[docs/datasets.md](../../docs/datasets.md) defines the protocols. The method's constants were chosen on "
-        f"these same people with seed 1 and the baboon, so the rows without random damage are not held out. No "
-        f"figure here is from AR.",
-        "## Rank-1",
-        "dlib is its ResNet with 5-point alignment and nearest neighbour; LBPH is OpenCV's with defaults. Both get "
-        "the same probes. *Unseen* repeats a row with another seed and scikit-image's `brick` as the occluder.",
+        f"Written by `make accuracy`, with one default configuration and seed {rows.SEED}. Figures are percentages, and "
+        f"their 95% intervals resample people. A face that was not found is a failure. The weights were "
+        f"[fitted](../../docs/fitting.md) on other people, seeds and occluders, except that half of Yale B, ORL and "
+        f"CMU are fitting people. SFace's makers do not say what it was trained on, and that may include the public "
+        f"figures of LFW, MFR2 and RMFD. [docs/datasets.md](../../docs/datasets.md) defines the protocols. No figure "
+        f"here is from AR."
     )
-    page.table(
-        ["Data", "Protocol", "sparseface", "Target", "Unseen", "With deep", "Target", "dlib", "LBPH"],
-        [
-            [
-                data,
-                name,
-                percent(base),
-                judged(base[0], TARGETS[data][name], 0),
-                f"{100 * unseen[0]:.1f}" if unseen else "",
-                percent(deep),
-                judged(deep[0], TARGETS[data][name], 1),
-                f"{100 * dlib[0]:.1f}",
-                f"{100 * lbph[0]:.1f}",
-            ]
-            for (data, name), base, deep, unseen, dlib, lbph in zip(
-                ROWS, *(b["rank1"] for b in both), found["unseen"], both[1]["dlib"], found["lbph"], strict=True
-            )
-        ],
-    )
-    page.text("## Strangers", "Half the people enrolled, in 10 draws; on LFW all 79, against its 200 strangers.")
-    page.table(
-        [
-            "Data",
-            "Protocol",
-            "Deep",
-            "Right names at 1% false accepts",
-            "Target",
-            "At the default threshold",
-            "Strangers named there",
-        ],
-        [
-            [
-                *row,
-                "yes" * deep,
-                f"{100 * s['named_at_1_percent']:.1f}",
-                judged(s["named_at_1_percent"], target, deep),
-                percent(s["named"]),
-                percent(s["false_accepts"]),
-            ]
-            for deep in (0, 1)
-            for (row, target), s in zip(OPEN_TARGETS.items(), both[deep]["open"], strict=True)
-        ],
-    )
-    page.text(
-        f"On LFW, dlib gives {100 * both[1]['dlib_open']:.1f}% right names at 1% false accepts.",
-        "By the size of the gallery, at the default threshold, with only the strangers that the calibration did not "
-        "see. At most 1% may be named.",
-    )
-    page.table(
-        [
-            "Data",
-            "People",
-            "Strangers tried",
-            "Strangers named",
-            "Right names",
-            "Strangers named, deep",
-            "Right names, deep",
-        ],
-        [
-            [
-                data,
-                n,
-                s["strangers"],
-                *(
-                    percent(each[key])
-                    for each in (s, both[1]["sizes"][data][str(n)])
-                    for key in ("false_accepts", "named")
-                ),
-            ]
-            for data, sizes in both[0]["sizes"].items()
-            for n, s in sizes.items()
-        ],
-    )
-    page.text(
-        "## Occlusion masks",
-        "Mean IoU with the true block on every third Yale B probe; the target is 0.8. For `standard`, the share of "
-        "a clean face that is masked.",
-    )
-    page.table(["Protocol", "IoU"], [[name, interval(value)] for name, value in found["masks"].items()])
-    page.text(
-        "## Ablation",
-        "Rank-1 with one step left out, on at most 250 probes. [docs/methods.md](../../docs/methods.md) describes "
-        "the steps.",
-    )
-    page.table(
-        ["Without", *(" ".join(row) for row in ABLATED)],
-        [[step, *(f"{100 * v[0]:.1f}" for v in row)] for step, row in found["ablation"].items()],
-    )
+    for name in (name for name in WRITERS if name in found):
+        WRITERS[name](page, found[name])
     page.text(
         "[The report of `evaluate` on ORL](orl/evaluation.md) adds curves, the papers' methods and the worst mistakes.",
-        CREDITS["ORL"], CREDITS["Extended Yale B"],
-        "Faces: Labeled Faces in the Wild (Huang et al. 2007), a sample at 150x150.",
-    )  # fmt: skip
-    print(page.save(found))
+        *(CREDITS[name] for name in ("MFR2", "CMU", "ORL", "Extended Yale B", "London")),
+        "Faces: RMFD, collected and labelled by Wang et al. (2020), in our own split; and Labeled Faces in the Wild "
+        "(Huang et al. 2007), at 150x150.",
+    )
+    return page.save(found)
 
 
-def main():
-    def in_dlibs_environment(python):
-        return json.loads(
-            subprocess.check_output(
-                [python, __file__, "--deep", *sys.argv[1:]], env=os.environ | {"SPARSEFACE_DEEP": "1"}
-            )
-        )
-
-    os.environ["SPARSEFACE_DEEP"] = "0"
-    with ThreadPoolExecutor() as pool:
-        deep = pool.submit(in_dlibs_environment, python_of("dlib"))
-        lbph = None if KEPT else pool.submit(ask_recogniser, "LBPH", [trial(*row)[:2] for row in ROWS])
-        found = {
-            "base": measure(),
-            "masks": {
-                name: overlap(name)
-                for name in ("standard", "block30", "block50", "black30", "white50", "smooth30", "face30")
-            },
-        }
-        random = (*protocols.DAMAGES, "half", "unbalanced")
-        found["unseen"] = [
-            rank1(*trial(*row, brick(), SEED + 1)[:2]) if any(word in row[1] for word in random) else None
-            for row in ROWS
-        ]
-        small = [(gallery, thin(probes, 250)) for gallery, probes, _ in (trial(*row) for row in ABLATED)]
-        found["ablation"] = {step: [rank1(*pair, [step]) for pair in small] for step in ("nothing", *robust.STEPS[:-1])}
-        write(
-            found
-            | {
-                "deep": deep.result(),
-                "lbph": [share(answers["right"]) for answers in lbph.result()] if lbph else KEPT["lbph"],
-            }
-        )
+def main(sections):
+    cv2.setNumThreads(1)
+    remember_networks()
+    for name in "MFR2", "RMFD", "CMU", "LFW-200", "Yale B", "ORL":
+        everyone(name)  # once, before the forks
+    for section in sections:
+        measured = json.loads(json.dumps(MEASURES[section]()))
+        kept = json.loads((FOLDER / "index.json").read_text()) if (FOLDER / "index.json").exists() else {}
+        print(section, write(kept | {section: measured}), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(with_deep())) if "--deep" in sys.argv else main()
+    main(sys.argv[1:] or MEASURES)

@@ -1,5 +1,7 @@
 """Data, peers' environments and facts about the machine, for the benchmarks."""
 
+import hashlib
+import multiprocessing
 import os
 import pickle
 import platform
@@ -10,18 +12,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from sparseface.datasets import load
-from sparseface.experiments.evaluation import as_faces, locate
-from sparseface.parallel import Workers
-from sparseface.vision import deep
-from sparseface.vision.faces import Framer
-from sparseface.vision.images import grey, read_image
+from sparseface.vision import detection
+from sparseface.vision.encoders import Embedder, QuickEmbedder
+from sparseface.vision.images import read_image
 
 HERE = Path(__file__).resolve().parent
-REPORTS, PEERS = HERE.parent / "reports", HERE.parent / ".peers"
-ZIPS = {"Yale B": "CroppedYale.zip", "ORL": "att_faces.zip", "LFW": "lfw-sample.zip"}
+REPORTS, PEERS, CACHE = HERE.parent / "reports", HERE.parent / ".peers", HERE.parent / "build/benchmarks"
 
 
 def data_path(name):
@@ -31,26 +27,44 @@ def data_path(name):
 
 
 @cache
-def faces(name):
-    return locate(load(data_path(ZIPS[name])), Workers(), cropped=name != "LFW")
-
-
-@cache
 def baboon():
-    return grey(read_image(data_path("baboon.png")).pixels)
+    return read_image(data_path("baboon.png")).pixels
 
 
-def remember_embeddings():
-    """The same probes meet many galleries, and the network is the slow part."""
-    embed, known = deep.embed, {}
+def on_every_core(function, tasks):
+    """In forked processes, as small crops keep threads waiting for the GIL."""
+    with multiprocessing.get_context("fork").Pool() as pool:
+        yield from pool.imap(function, tasks)
 
-    def remembered(face):
-        key = hash(face.pixels.tobytes())
-        if key not in known:
-            known[key] = embed(face)
-        return known[key]
 
-    deep.embed = remembered
+def stored(kind, key, make):
+    """``make()``, kept on disk under the bytes of ``key``."""
+    path = CACHE / kind / hashlib.sha256(key).hexdigest()[:32]
+    if path.exists():
+        return pickle.loads(path.read_bytes())
+    value, partial = make(), path.with_suffix(f".{os.getpid()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial.write_bytes(pickle.dumps(value))
+    partial.replace(path)
+    return value
+
+
+def remember_networks():
+    """The same images meet many galleries and many runs, and detecting and embedding them is the slow part."""
+    version = bytes.fromhex(os.environ.get("SALT", ""))
+
+    def remembered(method, describe):
+        return lambda self, *given: stored("networks", version + describe(self, *given), lambda: method(self, *given))
+
+    def of_face(encoder, face):
+        return encoder.key.encode() + face.pixels.tobytes() + repr(face.detection).encode()
+
+    for encoder in Embedder, QuickEmbedder:
+        encoder.encode = remembered(encoder.encode, of_face)
+    for detector in detection.YuNet, detection.Cascade:
+        detector.__call__ = remembered(
+            detector.__call__, lambda d, image, *how: image.tobytes() + repr((d, how)).encode()
+        )
 
 
 def python_of(peer):
@@ -61,7 +75,7 @@ def python_of(peer):
             conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
             conda or sys.exit("The dlib peer needs micromamba, mamba or conda.")
             create = [conda, "create", "-qy", "-p", folder, "-c", "conda-forge", "python=3.11", "pip", "dlib=*=cpu*"]
-            packages = ["-e", HERE.parent, "face-recognition-models"]
+            packages = ["numpy", "face-recognition-models"]
         else:  # adelie needs NumPy 1, and LBPH OpenCV's contrib build
             create = [sys.executable, "-m", "venv", folder]
             packages = ["numpy<2", "adelie", "spams-bin", "scikit-learn", "opencv-contrib-python-headless<4.12"]
@@ -93,23 +107,3 @@ def machine():
     name = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
     wide = " with AVX-512" if any("avx512f" in line for line in lines) else ""
     return f"{os.cpu_count()} cores of {name}{wide}, {platform.system()}, Python {platform.python_version()}"
-
-
-def ask_recogniser(name, trials):
-    """dlib's or LBPH's answers to (gallery, probes) pairs, with ``right`` added."""
-    peer, script, form = ("dlib", "dlib_nearest.py", tuple) if name == "dlib" else ("solvers", "lbph.py", _inside_box)
-    requests = [
-        {
-            "gallery": list(map(form, as_faces(gallery))), "probes": list(map(form, as_faces(probes))),
-            "labels": [gallery.people.index(person) for person in gallery.names],
-        }
-        for gallery, probes in trials
-    ]  # fmt: skip
-    answers = ask(peer, script, requests)
-    for found, (gallery, probes) in zip(answers, trials, strict=True):
-        found["right"] = np.array(gallery.people)[found["labels"]] == probes.names
-    return answers
-
-
-def _inside_box(face):
-    return face.pixels if face.cropped else Framer(face, clean=False)().clip(0, 255).astype(np.uint8)

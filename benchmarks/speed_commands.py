@@ -167,7 +167,8 @@ def budgets():
 
 def kernel_rates():
     """Billions of multiply-adds a second, on one core."""
-    from sparseface.solvers.kernels import lanes, products, screening
+    from sparseface import lanes
+    from sparseface.solvers.kernels import products, screening
     from sparseface.vision import matching
 
     rng = np.random.default_rng(SEED)

@@ -1,6 +1,4 @@
-"""OpenCV's LBPH with its defaults: for each trial, the label chosen for each probe, and seconds a probe."""
-
-import time
+"""OpenCV's LBPH with its defaults: for each trial, each probe's closeness to each enrolled photo."""
 
 import cv2
 import numpy as np
@@ -9,11 +7,12 @@ from judge import serve
 
 def recognise(trial):
     cv2.setNumThreads(1)
-    model = cv2.face.LBPHFaceRecognizer_create()
-    model.train(trial["gallery"], np.array(trial["labels"], np.int32))
-    start = time.perf_counter()
-    found = [model.predict(image) for image in trial["probes"]]
-    return {"labels": [label for label, _ in found], "seconds": (time.perf_counter() - start) / len(found)}
+    model, count = cv2.face.LBPHFaceRecognizer_create(), len(trial["gallery"])
+    model.train(trial["gallery"], np.arange(count, dtype=np.int32))
+    for image in trial["probes"]:
+        collector = cv2.face.StandardCollector_create()
+        model.predict_collect(image, collector)
+        yield [-distance for _, distance in sorted(collector.getResults())]
 
 
-serve(lambda trials: [recognise(trial) for trial in trials])
+serve(lambda trials: [list(recognise(trial)) for trial in trials])

@@ -1,0 +1,167 @@
+"""The conditions that the score is fitted on, and the evidence that the matchers give in each."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from fit_vision import SEED, pictures
+from people import fitting, joined
+
+from sparseface.experiments import protocols
+from sparseface.experiments.bench import Bench, draw_galleries, thin
+from sparseface.matching.comparison import Comparison, Enrolled, InMemory
+from sparseface.matching.fusion import inputs
+from sparseface.matching.pipeline import Pipeline, evidence_of
+from sparseface.parallel import Workers
+from sparseface.recognition.locating import Framing
+from sparseface.vision.detection import Cascade, YuNet
+
+CANDIDATES = 6  # people kept of each probe's evidence: its own, and those who lead in some match
+SIZES = (1, 2, 5, 14, 50, 150, 360)
+MISLABELLED = 0.7  # RMFD has some photos under two names, and strangers are never this alike
+# The report also tries stripes, mesh, stains, shake and posterize, which are kept out of fitting for that reason.
+SHARED = ("blur2", "blur3", "pixelate3", "pixelate5", "grain4", "watermark20", "ghost15", "jpeg8", "sunglasses", "mask")
+_SHARED = " ".join(f"shared-{damage}" for damage in SHARED)
+_PARTLY = "partly-blur3 partly-pixelate3 partly-watermark20 partly-sunglasses partly-mask"
+
+
+class Condition(NamedTuple):
+    data: str
+    protocol: str
+    seen_as: str
+    """crops; rendered crops; photos, for YuNet; boxes, for the cascade; or scenes that were enrolled as if they were crops."""
+
+
+def _conditions(data, seen_as, names):
+    return [Condition(data, name, seen_as) for name in names.split()]
+
+
+CONDITIONS = [
+    *_conditions("Yale B", "crops", "standard half block50 block80 block90 black70 smooth70 face30 noise70 moved20"),
+    *_conditions("Yale B", "crops", "moved20+block30 hard-light hard-light+block50 unbalanced adversary40 blur3"),
+    *_conditions("Yale B", "crops", "shared-blur5 shared-pixelate5 shared-grain8 shared-watermark20 shared-scarf"),
+    *_conditions("ORL", "crops", "standard one-photo block40 one-photo+block40 black50 white50 adversary40 scarf"),
+    *_conditions("ORL", "crops", f"sunglasses moved20 shared-scarf shared-black40 shared-turned25 {_SHARED} {_PARTLY}"),
+    *_conditions("LFW-fit", "boxes", "standard sunglasses shared-blur3 shared-pixelate3 shared-watermark20"),
+    *_conditions("CMU", "boxes", "standard half shared-sunglasses"),
+    *_conditions("CMU", "scenes", "half"),
+    *_conditions("LFW-fit", "photos", f"standard mask sunglasses patch40 side blur3 {_SHARED} {_PARTLY}"),
+    *_conditions("RMFD-fit", "photos", "standard quarter-masked masked bare"),
+    *_conditions("CMU", "photos", "standard sideways sideways-sunglasses half worn"),
+    # Rendered heads are look-alikes that only texture tells apart, as no real pair in the data is.
+    *_conditions("rendered", "rendered", "standard ar-sunglasses ar-scarves one-photo"),
+]
+STAGES = {
+    "photos": ("quick", "embedding"),
+    "crops": ("upright", "gradients", "everything", "embedding"),
+    "boxes": ("upright", "gradients", "everything"),
+    "rendered": ("upright", "gradients", "everything"),
+    "scenes": ("upright", "gradients", "everything"),
+}
+
+
+class Trials(NamedTuple):
+    """What one stage saw in one condition and size of gallery."""
+
+    condition: Condition
+    size: int
+    rows: np.ndarray
+    """(probes, CANDIDATES, inputs)"""
+    present: np.ndarray
+    """(probes, CANDIDATES); a small gallery leaves places empty."""
+    known: np.ndarray
+    """Whether the probe's person is enrolled. If so, they are the first candidate."""
+
+
+def trial_of(condition):
+    faces, rng = fitting(condition.data), np.random.default_rng([SEED, CONDITIONS.index(condition)])
+    if condition.data == "LFW-fit" and condition.protocol != "standard":  # the networks are the slow part
+        first = [faces.files[faces.names == name][:3] for name in rng.permutation(faces.people)[:330]]
+        third = [
+            faces.select(name=name, role="probes").files[:1]
+            for name in faces.names[np.isin(faces.files, [f[0] for f in first])]
+        ]
+        faces = faces[np.isin(faces.files, np.concatenate(first + third))]
+    if condition.protocol in ("masked", "worn"):  # everyone is enrolled in a real mask, or in the same sunglasses
+        worn = faces.select(eyes="sunglasses") if "eyes" in faces.facts else faces.select(role=["probes", "strangers"])
+        return protocols.build(replace(worn, facts={}), "half", None, SEED)
+    if condition.protocol == "bare":  # RMFD's bare faces are more alike to the network than LFW's
+        bare = faces.select(role="gallery")
+        return protocols.Trial(bare, bare[:0], [], bare)
+    fills = pictures()
+    parts = [protocols.build(faces, condition.protocol, fills[k], SEED) for k in rng.permutation(len(fills))[:3]]
+    images = [parts[k % 3].probes.images[k] for k in range(len(parts[0].probes))]
+    mixed = parts[0]._replace(probes=replace(parts[0].probes, images=images))
+    return parts[0] if "adversary" in condition.protocol or "shared" in condition.protocol else mixed
+
+
+def bench_of(condition, matchers):
+    detector = Cascade() if condition.seen_as == "boxes" else YuNet()
+    pipeline = Pipeline(detector, matchers, (), ())
+    framing = Framing.CROP if condition.seen_as in ("crops", "rendered", "scenes") else Framing.PHOTO
+    return Bench(Workers(1), pipeline, framing)
+
+
+def gather(condition, matchers, stages=None):
+    """For each stage: the names of its evidence, and its trials."""
+    gallery, probes, _, outsiders = trial_of(condition)
+    bench, by_stage = bench_of(condition, matchers), matchers.by_stage()
+    if condition.data in ("Yale B", "rendered"):
+        probes = thin(probes, 190)
+        gallery = gallery if "shared" not in condition.protocol else thin(gallery, 200)
+    outsiders, rng = joined(probes, outsiders), np.random.default_rng([SEED, CONDITIONS.index(condition)])
+    names, trials = {}, {stage: [] for stage in stages or STAGES[condition.seen_as]}
+    for size in _sizes(condition, len(gallery.people), len(outsiders.people)):
+        seen = {stage: [] for stage in trials}
+        for comparison, truth in _comparisons(condition, bench, (gallery, probes, outsiders), size, rng):
+            for stage in trials:
+                evidence = evidence_of(by_stage[stage], comparison)
+                names[stage] = list(evidence.matches), list(evidence.context)
+                if (
+                    truth is None
+                    and "RMFD" in condition.data
+                    and evidence.matches["embedding.nearest"].max() > MISLABELLED
+                ):
+                    continue
+                seen[stage].append(_candidates(inputs(evidence, *names[stage]), len(evidence.matches), truth))
+        for stage, parts in seen.items():
+            trials[stage].append(Trials(condition, size, *map(np.array, zip(*parts, strict=True))))
+    return names, trials
+
+
+def _comparisons(condition, bench, faces, size, rng):
+    """Probes against galleries of one size, each with the number of its person if they are to be named."""
+
+    def found(part):
+        firsts = zip(part.names, (scene.sightings[:1] for scene in bench.scenes(part)), strict=True)
+        return [(name, each.probe) for name, first in firsts for each in first if not each.doubtful]
+
+    strangers, draws = (1000, 50) if condition.seen_as == "photos" else (300, 19)
+    known = strangers * 2 // 3 if size > 5 else strangers // 3  # ranking is learnt in the larger galleries
+    draws = draws if size <= 5 else max(3, 4 * draws // size)
+    for number, draw in enumerate(draw_galleries(*faces, size, draws, SEED, strangers // draws)):
+        few = number % 3 == 1 and "adversary" not in condition.protocol
+        if kept := found(_some_photos(draw.gallery, rng) if few else draw.gallery):
+            enrolled = Enrolled([name for name, _ in kept], InMemory(probe for _, probe in kept))
+            own = draw.probes[rng.permutation(len(draw.probes))[: (1 + (size > 5)) * known // draws]]
+            for name, probe in found(own) + found(draw.strangers):
+                is_known = name in enrolled.people and condition.seen_as != "scenes"  # a room names nobody
+                yield Comparison(probe, enrolled), enrolled.people.index(name) if is_known else None
+
+
+def _sizes(condition, people, outsiders):
+    least = 5 if condition.protocol.startswith(("partly", "quarter", "adversary", "unbalanced")) else 1
+    return [size for size in SIZES if least <= size <= people and size <= outsiders - 3] or [people // 2]
+
+
+def _some_photos(gallery, rng):
+    """One or two photos of each person, as many galleries have."""
+    kept = [rng.permutation(np.flatnonzero(gallery.names == name))[: rng.integers(1, 3)] for name in gallery.people]
+    return gallery[np.sort(np.concatenate(kept))]
+
+
+def _candidates(rows, matches, truth):
+    ranks = np.argsort(np.argsort(-rows[:, :matches], axis=0), axis=0)
+    order = np.argsort(ranks.min(axis=1) + ranks.mean(axis=1) / len(rows), kind="stable")
+    chosen = (order if truth is None else np.r_[truth, order[order != truth]])[:CANDIDATES]
+    return rows[np.resize(chosen, CANDIDATES)], np.arange(CANDIDATES) < len(chosen), truth is not None
