@@ -13,12 +13,12 @@ from fit_vision import SEED
 
 from sparseface.matching.fusion import Fusion, rising_inputs
 
-HIDDEN = (32, 12)
-ROUNDS, STEPS, BATCH, RATE, DECAY = 40, 150, 512, 0.006, 1e-4
-AIMED_RATE = 0.005  # of strangers that pass 0 in each condition
-STRANGER_WEIGHTS = 0.3, 30.0
+HIDDEN = (48, 16)
+ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
+AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
+STRANGER_WEIGHTS = 0.1, 30.0
 RANKING_WEIGHT = 4.0
-RATES = 0.08, 0.008  # of the worst condition's strangers that reach the scores 1 and 2; a little under the promise
+RATES = 0.07, 0.007  # of the worst condition's strangers that reach the scores 1 and 2; a little under the promise
 POOLED_SIZES = (1, 1), (2, 5), (6, np.inf)  # a few hundred strangers are too few to find such a rate
 
 

@@ -50,10 +50,12 @@ CONDITIONS = [
     *_conditions("CMU", "photos", "standard sideways sideways-sunglasses half worn"),
     # Rendered heads are look-alikes that only texture tells apart, as no real pair in the data is.
     *_conditions("rendered", "rendered", "standard ar-sunglasses ar-scarves one-photo"),
+    *_conditions("Yale B", "photos", "half hard-light"),
+    *_conditions("ORL", "photos", "one-photo"),
 ]
 STAGES = {
     "photos": ("quick", "embedding"),
-    "crops": ("upright", "gradients", "everything", "embedding"),
+    "crops": ("upright", "gradients", "everything"),
     "boxes": ("upright", "gradients", "everything"),
     "rendered": ("upright", "gradients", "everything"),
     "scenes": ("upright", "gradients", "everything"),
@@ -108,7 +110,7 @@ def gather(condition, matchers, stages=None):
     bench, by_stage = bench_of(condition, matchers), matchers.by_stage()
     if condition.data in ("Yale B", "rendered"):
         probes = thin(probes, 190)
-        gallery = gallery if "shared" not in condition.protocol else thin(gallery, 200)
+        gallery = gallery if "shared" not in condition.protocol and condition.seen_as != "photos" else thin(gallery, 200)
     outsiders, rng = joined(probes, outsiders), np.random.default_rng([SEED, CONDITIONS.index(condition)])
     names, trials = {}, {stage: [] for stage in stages or STAGES[condition.seen_as]}
     for size in _sizes(condition, len(gallery.people), len(outsiders.people)):

@@ -42,7 +42,7 @@ def networks(monkeypatch):
     _use_networks(True, monkeypatch)
 
 
-@pytest.fixture(params=[True, False], ids=["networks", "no networks"])
+@pytest.fixture(params=[True, False], ids=["networks", "plain"])
 def deep(request, monkeypatch):
     """Run a test with the networks and without."""
     return _use_networks(request.param, monkeypatch)

@@ -70,7 +70,7 @@ def test_a_persons_own_badly_lit_photos_are_accepted(yale, deep):
 def test_a_cup_replaces_nobody(gallery, cropped, tmp_path):
     gallery.save(tmp_path / "g")
     cup, before = Image.fromarray(coffee()[:, 150:450]).resize((1200, 1600)), (tmp_path / "g").read_bytes()
-    with pytest.raises(GalleryError, match="nothing was replaced.*no face found"):
+    with pytest.raises(GalleryError, match=r"nothing was replaced.*no face found"):
         enrol(Gallery(tmp_path / "g"), [Labelled(cup, "s1")], default(), Workers(), cropped=cropped, replacing=True)
     assert (tmp_path / "g").read_bytes() == before
 
