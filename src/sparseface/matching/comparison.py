@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ class Evidence(NamedTuple):
     """How like each person the probe is. The score never falls as one of these rises."""
     context: dict[str, Any]
     """How much the matches can be trusted: the quality and the cover of both photos."""
+    contested: Mapping[str, Callable[[int], np.ndarray]] = {}
+    """Matches in which one person's gain is the others' loss, each as a function of a person who is left out."""
 
 
 class Matcher(Protocol):

@@ -27,6 +27,7 @@ class Described(NamedTuple):
     """The probability that each of the face's cells is covered."""
     turn: np.ndarray
     """How far the nose is from between the eyes, in eye distances: 0 for a frontal face."""
+    sharpness: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Space:
         vectors, points = self.whiten(mean), embeddings.landmarks @ [1, 1j]
         nose = (points[:, 2] - points[:, :2].mean(axis=1)) / (points[:, 1] - points[:, 0] + 1e-6)
         cover = 0.5 + 0.5 * np.tanh(embeddings.cover[:, FACE_CELLS].astype(np.float32) / 2)
-        return Described(vectors, vectors @ self.spread, np.linalg.norm(mean, axis=1), cover, np.tanh(abs(nose.real)))
+        length, turn = np.linalg.norm(mean, axis=1), np.tanh(abs(nose.real))
+        return Described(vectors, vectors @ self.spread, length, cover, turn, embeddings.sharpness)
 
 
 class People(NamedTuple):
@@ -92,9 +94,10 @@ class EmbeddingMatcher:
                 "cover": probe.cover.mean(),
                 "enrolled cover": photos.cover[nearest].mean(axis=1),
                 "shared cover": (photos.cover[nearest] * probe.cover).mean(axis=1),
-                "turn": probe.turn[0],
-                "enrolled turn": photos.turn[nearest],
-                "typical likeness": photos.typical[nearest] @ probe.typical[0],
+                "shared turn": np.minimum(photos.turn[nearest], probe.turn),
+                "blur": -np.log(probe.sharpness[0] + 0.01),
+                "enrolled blur": -np.log(photos.sharpness[nearest] + 0.01),
+                "typical likeness": photos.typical[nearest] @ probe.typical[0] - cosines[nearest],
                 "commonness": commonness,
             },
         )

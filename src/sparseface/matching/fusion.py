@@ -26,17 +26,15 @@ def threshold(far: float) -> float:
 
 
 def merged(parts: Iterable[Evidence]) -> Evidence:
-    evidence = Evidence({}, {})
-    for part in parts:
-        evidence.matches.update(part.matches)
-        evidence.context.update(part.context)
-    return evidence
+    by_field = zip(*parts, strict=True)
+    return Evidence(*({name: value for part in field for name, value in part.items()} for field in by_field))
 
 
 def without(evidence: Evidence, person: int) -> Evidence:
     """The evidence as if that person were not enrolled."""
-    others = np.arange(len(next(iter(evidence.matches.values())))) != person
-    return Evidence(*({name: v[others] if np.ndim(v) else v for name, v in part.items()} for part in evidence))
+    matches = evidence.matches | {name: again(person) for name, again in evidence.contested.items()}
+    context = {name: np.delete(value, person) if np.ndim(value) else value for name, value in evidence.context.items()}
+    return Evidence({name: np.delete(values, person) for name, values in matches.items()}, context)
 
 
 def inputs(evidence: Evidence, matches: Iterable[str], context: Iterable[str]) -> np.ndarray:

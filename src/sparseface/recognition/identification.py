@@ -16,6 +16,7 @@ from sparseface.vision.quality import is_poor
 
 BATCH = 8  # images to a task
 SUGGESTIVE = 1.0  # the score from which something that no detector is sure of is reported as a face
+LIKELY = 0.35  # or YuNet's confidence; a tenth of heavily covered faces lie between this and a sure detection
 TOO_POOR = "the face is too small or blurred"
 
 
@@ -89,7 +90,10 @@ class Identifier:
     def _credible(self, scene: Scene, found: list[Finding]) -> list[Finding]:
         if found and found[0].sighting.doubtful:
             best = max(found, key=lambda finding: finding.score)
-            return [best] if best.score >= min(SUGGESTIVE, self.threshold) else []
+            if best.score >= min(SUGGESTIVE, self.threshold):
+                return [best]
+            face = found[0].sighting.probe.face
+            return found[:1] if face.detection.landmarks is not None and face.detection.confidence >= LIKELY else []
         if found and found[0].verdict.named(self.threshold) is None and (inside := self._judge(scene.within_crop())):
             return inside if inside[0].score > found[0].score else found
         return found

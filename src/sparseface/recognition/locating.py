@@ -24,6 +24,7 @@ from sparseface.vision.landmarks import scaling
 Images = ImageLike | Iterable[ImageLike]
 
 FACE_LIKENESS = 0.27  # bare, evenly lit crops have 0.25 to 0.65, and scenes and things at most 0.26
+_LIKENESS_IF_TOLD = 0.22  # that it is a face; 98% of pictures of things have less
 _CROP_SHAPES = 0.6, 0.95  # width over height
 _FILLS = 0.6  # of an image's width: a face this wide leaves no room around it
 _CONVINCING = 0.7  # the confidence at which a detection overrules the user's word that the image is a crop
@@ -101,7 +102,8 @@ class Scene:
             return False
         if face.detection.landmarks is not None or not (face.cropped or self.locator.box):
             return face.detection.confidence >= _CONVINCING
-        return looks_like_a_face(sighting.probe, self.locator.pipeline) or (face.cropped and self.shows_a_face())
+        least = FACE_LIKENESS if self.locator.framing is Framing.LIKELY_CROP else _LIKENESS_IF_TOLD
+        return looks_like_a_face(sighting.probe, self.locator.pipeline, least) or (face.cropped and self.shows_a_face())
 
     def shows_a_face(self) -> bool:
         return any(not each.doubtful for each in self._detect())
@@ -186,8 +188,8 @@ class Scene:
         return Sighting(Probe(face), self._to_original() @ back, size, detection.confidence < FOUND)
 
 
-def looks_like_a_face(probe: Probe, pipeline: Pipeline) -> bool:
-    return bool(probe.encoding(pipeline.gradients).likeness >= FACE_LIKENESS)
+def looks_like_a_face(probe: Probe, pipeline: Pipeline, least: float = FACE_LIKENESS) -> bool:
+    return bool(probe.encoding(pipeline.gradients).likeness >= least)
 
 
 def framing_of(cropped: bool | None, enrolled: Sequence[bool]) -> Framing:

@@ -8,8 +8,9 @@ import numpy as np
 
 from sparseface.vision import networks
 from sparseface.vision.alignment import read_out, redetect
-from sparseface.vision.faces import Face
+from sparseface.vision.faces import Face, Framer
 from sparseface.vision.landmarks import CHIP, chip, to_chip, usual_in
+from sparseface.vision.quality import sharpness
 from sparseface.weights import fingerprint
 
 Encoding = TypeVar("Encoding", bound=tuple, covariant=True)
@@ -46,6 +47,7 @@ class Embedding(NamedTuple):
     cover: np.ndarray
     """The log odds that each cell of the chip is covered."""
     landmarks: np.ndarray
+    sharpness: np.ndarray = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class QuickEmbedder:
     def encode(self, face: Face) -> Embedding:
         landmarks = _first_guess(face)
         vector, cover = _embed(chip(face.pixels, to_chip(landmarks, COVER_ZOOM)), self.cover_readout)
-        return Embedding(vector[None], cover, landmarks)
+        return Embedding(vector[None], cover, landmarks, _sharpness(face))
 
     def empty(self, count: int) -> Embedding:
         return _empty(count, 1)
@@ -81,7 +83,7 @@ class Embedder:
         landmarks = (read + again.landmarks) / 2 if again.confidence > _TRUSTED else read
         first, cover = _embed(chip(face.pixels, to_chip(landmarks, COVER_ZOOM)), self.cover_readout)
         second, _ = _embed(chip(face.pixels, to_chip(read))[:, ::-1], self.cover_readout)
-        return Embedding(np.array([first, second]), cover, landmarks.astype(np.float32))
+        return Embedding(np.array([first, second]), cover, landmarks.astype(np.float32), _sharpness(face))
 
     def empty(self, count: int) -> Embedding:
         return _empty(count, 2)
@@ -96,6 +98,10 @@ def _first_guess(face: Face) -> np.ndarray:
     return usual_in(face.box) if face.detection.landmarks is None else face.detection.landmarks
 
 
+def _sharpness(face: Face) -> np.ndarray:
+    return np.array(sharpness(Framer(face)()), np.float32)
+
+
 def _embed(image: np.ndarray, cover_readout: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     assert image.shape == (CHIP, CHIP, 3)
     layer, vector = networks.activations(networks.SFACE, image, SFACE_LAYERS)
@@ -107,4 +113,5 @@ def _empty(count: int, views: int) -> Embedding:
         np.empty((count, views, DIMENSIONS), "<f4"),
         np.empty((count, COVER_CELLS, COVER_CELLS), "<f2"),
         np.empty((count, 5, 2), "<f4"),
+        np.empty(count, "<f4"),
     )

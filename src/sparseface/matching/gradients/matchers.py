@@ -32,6 +32,7 @@ class Outlined(NamedTuple):
     pose: np.ndarray
     maps: Maps
     shape: shape.Shape
+    explained: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,11 @@ class ShapeMatcher:
         outlines = [shape.outline(atoms, maps.coarse) for _, maps in poses]
         best = int(np.argmax([each.max() for each in outlines]))
         pose, maps = poses[best]
-        return Outlined(framer, pose, maps, shape.match(atoms, maps.coarse, outlines[best], self.reach))
+        found = shape.match(atoms, maps.coarse, outlines[best], self.reach)
+        return Outlined(framer, pose, maps, found, found.explained())
 
     def __call__(self, comparison: Comparison) -> Evidence:
-        found, people = comparison.once(self.outlined).shape, len(comparison.enrolled.people)
+        (*_, found, explained), people = comparison.once(self.outlined), len(comparison.enrolled.people)
         labels = comparison.enrolled.once(self.index).coarse_labels[found.atoms]
         by_tile = np.zeros(people * COARSE_TILES, np.float32)  # flat indices take NumPy's fast path
         places = labels[:, None] * COARSE_TILES + np.arange(COARSE_TILES)
@@ -103,9 +105,10 @@ class ShapeMatcher:
             {
                 "shape": by_tile.mean(axis=1),
                 "shape.better half": by_tile[:, COARSE_TILES // 2 :].mean(axis=1),
-                "shape.code": np.bincount(labels, found.explained, people),
+                "shape.code": np.bincount(labels, explained, people),
             },
             {},
+            {"shape.code": lambda absent: np.bincount(labels, found.explained(labels != absent), people)},
         )
 
 
@@ -122,9 +125,9 @@ class RefinedMatcher:
     def shared(self, comparison: Comparison) -> list[Shared]:
         """At each pose tried, the upright one first."""
         atoms, upright = comparison.enrolled.once(self.upright.index), comparison.once(self.upright.shared)
-        framer, rough, maps, found = comparison.once(self.shape.outlined)
+        framer, rough, maps, found, explained = comparison.once(self.shape.outlined)
         by_texture = np.argsort(-upright.texture)[:_BY_TEXTURE]
-        by_shape = found.atoms[np.argsort(-found.explained, kind="stable")[:_BY_SHAPE]] % len(atoms.labels)
+        by_shape = found.atoms[np.argsort(-explained, kind="stable")[:_BY_SHAPE]] % len(atoms.labels)
 
         anchors = np.union1d(*(leaders(order, atoms.labels, 1, _ANCHORS) for order in (by_texture, by_shape)))
         poses = [refine(atoms.texture, anchors, comparison.probe.encoding(self.upright.index.encoder).texture).change]

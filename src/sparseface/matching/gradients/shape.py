@@ -15,12 +15,23 @@ _SHIFTED = 3 * SHORTLIST  # that are tried a cell to each side, to choose those
 
 
 class Shape(NamedTuple):
+    """The probe's coarse map against a shortlist of atoms."""
+
+    probe: np.ndarray
     atoms: np.ndarray
-    """The shortlist."""
+    maps: np.ndarray
     correlations: np.ndarray
     """(shortlist, tiles)"""
-    explained: np.ndarray
-    """The part of the probe's energy that each explains in the sparse code."""
+    places: np.ndarray
+    """Where each tile of each atom fits best."""
+
+    def explained(self, among: np.ndarray | bool = True) -> np.ndarray:
+        """The part of the probe's energy that each atom explains, in a sparse code over those that are ``among``."""
+        distinctive = np.square(np.maximum(self.correlations - self.correlations.mean(axis=0), 0)).sum(axis=1)
+        order, explained = np.argsort(-distinctive), np.zeros(len(self.atoms))
+        coded = order[np.broadcast_to(among, order.shape)[order]][: coding.CODED]
+        explained[coded] = coding.explained(coarse_tiles(self.maps, coded, self.places[coded], self.probe[None]))
+        return explained
 
 
 def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
@@ -37,8 +48,4 @@ def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
 def match(atoms: Atoms, coarse: np.ndarray, outlines: np.ndarray, reach: int = REACH) -> Shape:
     shortlist = leaders(np.argsort(-outlines), atoms.coarse_labels, coding.PER_PERSON, SHORTLIST)
     maps = atoms.visible_coarse(shortlist)
-    correlations, places = coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach)
-    distinctive = np.square(np.maximum(correlations - correlations.mean(axis=0), 0)).sum(axis=1)
-    coded, explained = np.argsort(-distinctive)[: coding.CODED], np.zeros(len(shortlist))
-    explained[coded] = coding.explained(coarse_tiles(maps, coded, places[coded], coarse[None]))
-    return Shape(shortlist, correlations, explained)
+    return Shape(coarse, shortlist, maps, *coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach))

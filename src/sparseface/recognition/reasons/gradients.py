@@ -10,14 +10,7 @@ from sparseface.matching.gradients.atoms import INNER, REFERENCES, Atoms
 from sparseface.matching.pipeline import Matchers
 from sparseface.recognition.reasons import cover
 from sparseface.recognition.reasons.reconstruction import COVERED, Layer, Reasons, blend, heaviest
-from sparseface.vision.correlation import (
-    COARSE_GRID,
-    COARSE_TILES,
-    REACH,
-    TILE_ENERGY,
-    coarse_correlations,
-    coarse_tiles,
-)
+from sparseface.vision.correlation import COARSE_GRID, COARSE_TILES, REACH, TILE_ENERGY, coarse_tiles
 from sparseface.vision.faces import FRAME, Framer, warp
 from sparseface.vision.features import COARSE_CELL, TILE, Maps, extract
 from sparseface.vision.mean_face import MeanFace
@@ -96,9 +89,8 @@ def _texture_views(atoms: Atoms, maps: Maps, cells: np.ndarray, texture: np.ndar
 def _shape_views(atoms: Atoms, maps: Maps, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     probe = maps.coarse * ~cells[..., None]
     found = shape.match(atoms, probe, shape.outline(atoms, probe))
-    chosen = found.atoms[np.argsort(-found.explained)[: coding.CODED]]
-    visible, which = atoms.visible_coarse(chosen), np.arange(len(chosen))
-    return chosen, coarse_tiles(visible, which, coarse_correlations(visible, which, probe[None], REACH)[1], probe[None])
+    coded = np.argsort(-found.explained())[: coding.CODED]
+    return found.atoms[coded], coarse_tiles(found.maps, coded, found.places[coded], probe[None])
 
 
 def _laid(
