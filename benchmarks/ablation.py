@@ -1,4 +1,4 @@
-"""What each part of the recogniser adds. Each variant is another pipeline; where its evidence differs, it is refitted."""
+"""What each part of the recogniser adds. Each variant is another pipeline, refitted if its evidence differs."""
 
 import pickle
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ PHOTO_ROWS = [Row("MFR2", "standard"), Row("RMFD", "standard"), Row("CMU", "side
 PHOTO_ROWS += [Row("LFW-200", "sunglasses"), Row("LFW-200", "patch40")]
 CROP_ROWS = [Row("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
 CROP_ROWS += [Row("ORL", "one-photo"), Row("ORL", "adversary40")]
-_COVER, _QUALITY = ("cover", "enrolled cover", "shared cover"), ("length", "enrolled length", "turn", "enrolled turn")
+_COVER, _QUALITY = ("cover", "enrolled cover", "shared cover"), ("length", "enrolled length", "blur", "enrolled blur")
 _JOBS, _MASK = ("embedding.code",), ("masked", "shared mask")
 
 
@@ -71,7 +71,11 @@ def extended_trials(condition):
     return stored("ablation", key, lambda: fit_trials.gather(condition, extended, ["embedding"]))
 
 
-EXTENDED_CONDITIONS = [condition for condition in fit_trials.CONDITIONS if condition.seen_as == "photos"]
+EXTENDED_CONDITIONS = [
+    condition
+    for condition in fit_trials.CONDITIONS
+    if condition.seen_as == "photos" and not condition.protocol.startswith(("shared", "partly"))
+]
 
 
 def refitted(gathered, stage, dropped, crowd=True):
@@ -114,15 +118,19 @@ def _with_matchers(index=None, upright=None, shape=None):
 
 PHOTO_VARIANTS = {
     "the product": lambda: pipeline(True),
-    "only the quick stage: one view, at YuNet's landmarks": lambda: replace(pipeline(True), for_photos=pipeline(True).for_photos[:1]),
+    "only the quick stage: one view, at YuNet's landmarks": lambda: replace(
+        pipeline(True), for_photos=pipeline(True).for_photos[:1]
+    ),
     "without the landmark readout": lambda: _with_weights({"landmark readouts": np.zeros((0, 1, 10))}),
-    "without whitening": lambda: _with_weights({"whitening": np.eye(128, dtype=np.float32), "spread": fitted()["whitening"] @ fitted()["spread"]}),
-    "refitted on photos alone, with no early exit": lambda: _with_embedding(_JOBS + _MASK),
+    "without whitening": lambda: _with_weights(
+        {"whitening": np.eye(128, dtype=np.float32), "spread": fitted()["whitening"] @ fitted()["spread"]}
+    ),
+    "no early exit, refitted without shared damages": lambda: _with_embedding(_JOBS + _MASK),
     "that, without the crowd": lambda: _with_embedding((*_JOBS, *_MASK, "commonness"), crowd=False),
     "that, without quality and cover": lambda: _with_embedding(_JOBS + _MASK + _COVER + _QUALITY),
     "that, with JOBS over the views": lambda: _with_embedding(_MASK),
     "that, with StructOMP's mask": lambda: _with_embedding(_JOBS),
-}  # fmt: skip
+}
 CROP_VARIANTS = {
     "nothing": lambda: pipeline(False),
     "texture": lambda: _with_gradients(["texture"]),

@@ -79,10 +79,19 @@ def write_photos(page, found):
                 pair(plain["rank1"][0], plain["named"][0]),
             ]
         )
-        details.append([
-            row.title, f"{ours['probes']} of {ours['people']}", pair(ours["found"][0]), percent(ours["rank1"]), percent(ours["named"]),
-            percent(ours["false_accepts"]), pair(ours["named_at_1_percent"]), pair(*own.get("unseen", ())), pair(plain["false_accepts"][0]),
-        ])  # fmt: skip
+        details.append(
+            [
+                row.title,
+                f"{ours['probes']} of {ours['people']}",
+                pair(ours["found"][0]),
+                percent(ours["rank1"]),
+                percent(ours["named"]),
+                percent(ours["false_accepts"]),
+                pair(ours["named_at_1_percent"]),
+                pair(*own.get("unseen", ())),
+                pair(plain["false_accepts"][0]),
+            ]
+        )
     page.table(["Probes", "sparseface", "Target", "SFace", "dlib", "LBPH", "sparseface without networks"], table)
     page.text("Our figures in full. *At 1%* is right names at the row's best threshold, as the peers get it.")
     header = ["Probes", "Photos of people", "Found", "Rank 1", "Right names", "Strangers named", "At 1%", "Unseen half"]
@@ -104,17 +113,35 @@ def write_crops(page, found):
         "get the better of detected and fixed landmarks. dlib and LBPH get at most 240 of a row's probes.",
     )
     page.table(
-        ["Data", "Protocol", "Without networks", "Unseen", "Named", "With networks", "Unseen", "Named", "Targets", "SFace", "dlib", "LBPH"],
+        [
+            "Data",
+            "Protocol",
+            "Without networks",
+            "Unseen",
+            "Named",
+            "With networks",
+            "Unseen",
+            "Named",
+            "Targets",
+            "SFace",
+            "dlib",
+            "LBPH",
+        ],
         [
             [
-                row.data, row.protocol,
-                *(cell for way in (own["without"], own["ours"]) for cell in (percent(way["rank1"]), pair(way["unseen"]), pair(way["named"]))),
+                row.data,
+                row.protocol,
+                *(
+                    cell
+                    for way in (own["without"], own["ours"])
+                    for cell in (percent(way["rank1"]), pair(way["unseen"]), pair(way["named"]))
+                ),
                 against([own[way]["rank1"][0] for way in ("without", "ours")], row.target),
                 *(pair(first) for first, _ in own["peers"].values()),
             ]
             for row, own in zip(rows.CROPS, found, strict=True)
         ],
-    )  # fmt: skip
+    )
 
 
 def write_strangers(page, found):
@@ -146,10 +173,18 @@ def write_strangers(page, found):
             found["largest"][way],
         )
         accepts, named = ([each[key][0] for each in cells] for key in ("false_accepts", "named"))
-        table.append([
-            title, rate, f"{100 * sum(accepts) / len(cells):.2f}", pair(max(accepts)), pair(sum(named) / len(cells)),
-            f"{large['people']:,}", percent(large[rate]["false_accepts"]), pair(large[rate]["named"][0]),
-        ])  # fmt: skip
+        table.append(
+            [
+                title,
+                rate,
+                f"{100 * sum(accepts) / len(cells):.2f}",
+                pair(max(accepts)),
+                pair(sum(named) / len(cells)),
+                f"{large['people']:,}",
+                percent(large[rate]["false_accepts"]),
+                pair(large[rate]["named"][0]),
+            ]
+        )
     page.table(
         ["Networks", "Rate", "Strangers named", "Worst", "Right names", "Largest", "Strangers named", "Right names"],
         table,
@@ -208,7 +243,7 @@ WRITERS = dict(zip(MEASURES, (write_photos, write_crops, write_strangers, write_
 def write(found):
     page = Page(FOLDER, "index", "Accuracy")
     page.text(
-        f"Written by `make accuracy`, with one default configuration and seed {rows.SEED}. Figures are percentages, and "
+        f"Written by `make accuracy`, with one default configuration and seed {rows.SEED}. Figures are percentages; "
         f"their 95% intervals resample people. A face that was not found is a failure. The weights were "
         f"[fitted](../../docs/fitting.md) on other people, seeds and occluders, except that half of Yale B, ORL and "
         f"CMU are fitting people. SFace's makers do not say what it was trained on, and that may include the public "

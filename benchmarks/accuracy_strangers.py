@@ -48,6 +48,8 @@ def trial_of(condition):
     faces = unseen(condition.data)
     if condition.protocol == "worn":
         return protocols.build(replace(faces.select(eyes="sunglasses", pose="straight"), facts={}), "half", None, SEED)
+    if condition.data == "LFW-200" and condition.protocol != "standard":  # the networks are the slow part
+        faces = joined(faces.select(name=faces.people[:40]), faces.select(role="strangers")[:200])
     return protocols.build(faces, condition.protocol, baboon(), SEED)
 
 

@@ -17,6 +17,7 @@ HIDDEN = (48, 16)
 ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
 AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
 STRANGER_WEIGHTS = 0.1, 30.0
+CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
 RANKING_WEIGHT = 4.0
 RATES = 0.07, 0.007  # of the worst condition's strangers that reach the scores 1 and 2; a little under the promise
 POOLED_SIZES = (1, 1), (2, 5), (6, np.inf)  # a few hundred strangers are too few to find such a rate
@@ -75,11 +76,19 @@ def _train(rows, present, known, group, rising):
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in "ms")
     for part in bounded:
         np.abs(part, out=part)
+    shape, blur = (BATCH, 1, widths[0]), np.zeros(widths[0], np.float32)
+    blur[rising:-1] = CONTEXT_NOISE
     for round_ in range(ROUNDS):
         rate = RATE * 0.5 * (1 + np.cos(np.pi * round_ / ROUNDS))
         for batch in rng.choice(len(rows), (STEPS, BATCH), p=chances / chances.sum()):
             layers[0][:rising, monotone:] = 0
-            slopes = _slopes(layers, rows[batch], present[batch], known[batch], weights[kind[batch]])
+            slopes = _slopes(
+                layers,
+                rows[batch] + blur * rng.standard_normal(shape, np.float32),
+                present[batch],
+                known[batch],
+                weights[kind[batch]],
+            )
             for layer, slope, mean, square in zip(layers, slopes, means, squares, strict=True):
                 slope += DECAY * layer
                 mean += 0.1 * (slope - mean)

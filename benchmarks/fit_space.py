@@ -11,7 +11,9 @@ SHRINKAGE = 1.0  # of the mean variance, added to every direction's
 
 
 def fit(weights):
-    conditions = [c for c in CONDITIONS if c.seen_as == "photos" and c.data.endswith("-fit") and "partly" not in c.protocol]
+    conditions = [
+        c for c in CONDITIONS if c.seen_as == "photos" and c.data.endswith("-fit") and "partly" not in c.protocol
+    ]
     unfitted = dict(weights) | dict.fromkeys(("centre", "whitening", "spread"))
     names, vectors = map(np.concatenate, zip(*on_every_core(_embed, [(c, unfitted) for c in conditions]), strict=True))
     centre = vectors.mean(axis=0)

@@ -7,14 +7,16 @@ import numpy as np
 from fit_vision import SEED, pictures
 from people import fitting, joined
 
-from sparseface.experiments import protocols
+from sparseface.experiments import protocols, scenarios
 from sparseface.experiments.bench import Bench, draw_galleries, thin
-from sparseface.matching.comparison import Comparison, Enrolled, InMemory
+from sparseface.matching.comparison import Comparison, Enrolled, InMemory, Probe
 from sparseface.matching.fusion import inputs
 from sparseface.matching.pipeline import Pipeline, evidence_of
 from sparseface.parallel import Workers
 from sparseface.recognition.locating import Framing
 from sparseface.vision.detection import Cascade, YuNet
+from sparseface.vision.faces import whole
+from sparseface.vision.images import resize
 
 CANDIDATES = 6  # people kept of each probe's evidence: its own, and those who lead in some match
 SIZES = (1, 2, 5, 14, 50, 150, 360)
@@ -29,7 +31,7 @@ class Condition(NamedTuple):
     data: str
     protocol: str
     seen_as: str
-    """crops; rendered crops; photos, for YuNet; boxes, for the cascade; or scenes that were enrolled as if they were crops."""
+    """crops; rendered; photos, for YuNet; boxes, for the cascade; or scenes, enrolled as if they were crops."""
 
 
 def _conditions(data, seen_as, names):
@@ -110,7 +112,9 @@ def gather(condition, matchers, stages=None):
     bench, by_stage = bench_of(condition, matchers), matchers.by_stage()
     if condition.data in ("Yale B", "rendered"):
         probes = thin(probes, 190)
-        gallery = gallery if "shared" not in condition.protocol and condition.seen_as != "photos" else thin(gallery, 200)
+        gallery = (
+            gallery if "shared" not in condition.protocol and condition.seen_as != "photos" else thin(gallery, 200)
+        )
     outsiders, rng = joined(probes, outsiders), np.random.default_rng([SEED, CONDITIONS.index(condition)])
     names, trials = {}, {stage: [] for stage in stages or STAGES[condition.seen_as]}
     for size in _sizes(condition, len(gallery.people), len(outsiders.people)):
@@ -140,10 +144,13 @@ def _comparisons(condition, bench, faces, size, rng):
 
     strangers, draws = (1000, 50) if condition.seen_as == "photos" else (300, 19)
     known = strangers * 2 // 3 if size > 5 else strangers // 3  # ranking is learnt in the larger galleries
-    draws = draws if size <= 5 else max(3, 4 * draws // size)
+    draws = draws if size < 14 else max(3, 4 * draws // size)
     for number, draw in enumerate(draw_galleries(*faces, size, draws, SEED, strangers // draws)):
-        few = number % 3 == 1 and "adversary" not in condition.protocol
-        if kept := found(_some_photos(draw.gallery, rng) if few else draw.gallery):
+        few = number % 2 == 1 and "adversary" not in condition.protocol
+        kept = found(_some_photos(draw.gallery, rng) if few else draw.gallery)
+        if 1 < size <= 5 and number % 4 == 2:  # a rival with a useless photo lowers the crowd, and must raise no score
+            kept = [(name, probe) for name, probe in kept if name != kept[-1][0]] + [("nobody", _useless(rng))]
+        if kept:
             enrolled = Enrolled([name for name, _ in kept], InMemory(probe for _, probe in kept))
             own = draw.probes[rng.permutation(len(draw.probes))[: (1 + (size > 5)) * known // draws]]
             for name, probe in found(own) + found(draw.strangers):
@@ -151,14 +158,23 @@ def _comparisons(condition, bench, faces, size, rng):
                 yield Comparison(probe, enrolled), enrolled.people.index(name) if is_known else None
 
 
+def _useless(rng):
+    return Probe(
+        whole(resize(scenarios.texture(rng, (rng.uniform(1, 16),)), (112, 92)) // np.uint8(rng.integers(1, 30)))
+    )
+
+
 def _sizes(condition, people, outsiders):
     least = 5 if condition.protocol.startswith(("partly", "quarter", "adversary", "unbalanced")) else 1
-    return [size for size in SIZES if least <= size <= people and size <= outsiders - 3] or [people // 2]
+    most = min(people, outsiders - 1)
+    return [size for size in SIZES if least <= size <= most] + [most] * (5 < most < 14)
 
 
 def _some_photos(gallery, rng):
-    """One or two photos of each person, as many galleries have."""
-    kept = [rng.permutation(np.flatnonzero(gallery.names == name))[: rng.integers(1, 3)] for name in gallery.people]
+    """A few photos of each person, so that their number does not give the data set away."""
+    kept = [
+        rng.permutation(np.flatnonzero(gallery.names == name))[: rng.choice([1, 1, 2, 3, 4])] for name in gallery.people
+    ]
     return gallery[np.sort(np.concatenate(kept))]
 
 

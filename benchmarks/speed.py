@@ -5,7 +5,7 @@ import sys
 from importlib.metadata import version
 
 # Read when NumPy loads, so the process starts again with them. The peers inherit the same.
-THREADS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1") | {"SPARSEFACE_DEEP": "0"}
+THREADS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 SLOWING = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
 if not THREADS.items() <= os.environ.items() or SLOWING & set(os.environ):
     kept = {key: value for key, value in os.environ.items() if key not in SLOWING}
@@ -14,6 +14,7 @@ if not THREADS.items() <= os.environ.items() or SLOWING & set(os.environ):
 import cv2
 import numpy as np
 import speed_commands
+import speed_recognition
 import speed_solvers
 from common import REPORTS, ask, machine
 
@@ -37,8 +38,7 @@ def cells(row):
         f"{1000 * row['ours']:.3g}",
         peers,
         f"{row['ratio']:.3g}x",
-        f"{row['target']}x",
-        met(row["ratio"] >= row["target"]),
+        *([f"{row['target']}x", met(row["ratio"] >= row["target"])] if row["target"] else ["", ""]),
     ]
 
 
@@ -51,27 +51,31 @@ def main():
     rows = list(with_ratios(speed_solvers.race(*sys.argv[1:2])))
     if sys.argv[1:]:
         return
-    rows += with_ratios(speed_commands.race())
+    faces = list(with_ratios(speed_recognition.race()))
     estimators, rates = list(speed_solvers.estimator_times()), list(speed_commands.kernel_rates())
-    budgets, growth = speed_commands.budgets()
-    growth = {f"JOBS, {axis}": points for axis, points in speed_solvers.growth().items()} | {
-        f"identify, {k}": v for k, v in growth.items()
-    }
+    budgets = speed_commands.budgets()
+    growth = {f"JOBS, {axis}": points for axis, points in speed_solvers.growth().items()}
     versions = {name: version(name) for name in ("numpy", "numba", "opencv-python-headless")} | ask(
         "solvers", "solvers.py", None
     )
 
     page = Page(REPORTS / "speed", "index", "Speed")
     page.text(
-        f"Written by `make speed` on {machine()}; "
-        + ", ".join(f"{k} {v}" for k, v in versions.items())
-        + "; dlib from conda-forge.",
-        "## Beside the peers",
+        f"Written by `make speed` on {machine()}; " + ", ".join(f"{k} {v}" for k, v in versions.items()) + ".",
+        "## Faces",
+        "Milliseconds an image, from Python on one thread, warm. The peer is YuNet and SFace in OpenCV, with the "
+        "nearest photo. On large photos it decodes at half size and searches at the same size as we do; on crops it "
+        "is SFace alone, at fixed landmarks. The large photos are composed of LFW's faces on a textured ground. Each "
+        "row says how many faces end at the first stage; the *full path* rows allow none to.",
+    )
+    page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, faces))
+    page.text(
+        "## Solvers",
         "Milliseconds a signal, on one thread, warm: for the solvers, the best run in a second. "
         "One judge accepts an objective within 1e-4 of the best found. "
         "Each peer gets the loosest tolerance that passes, and its best path length or rho; we run at `tol=1e-4`. "
         "Greedy solvers run to the same support size, and StructOMP's rivals are plain OMP. Bolasso's rival is "
-        "spared the refit. Identification is without the deep extra.",
+        "spared the refit.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, rows))
     page.text(
@@ -120,11 +124,9 @@ def main():
         ],
     )
     page.text(
-        "## Growth",
-        "Size 1 is 2,220 atoms, 30 views and 10 signals for JOBS, whose memory is what it allocates. For the "
-        "`identify` process it is 1,000 enrolled faces with 455 probes, or 910 probes with 719 enrolled.",
+        "## Growth", "Size 1 is 2,220 atoms, 30 views and 10 signals for JOBS, whose memory is what it allocates."
     )
-    with figure(page.figure("growth", "Time and memory against size"), 11, 4.2) as canvas:
+    with figure(page.figure("growth", "Time and memory against size"), 8, 4.2) as canvas:
         grid = canvas.subplots(2, len(growth), sharex=True)
         for (upper, lower), (name, points) in zip(grid.T, growth.items(), strict=True):
             factor, seconds, memory = np.array(points).T
@@ -140,7 +142,18 @@ def main():
         ["Kernel", "Billions of multiply-adds a second", "Of NumPy's rate"],
         [[name, f"{rate:.0f}", f"{rate / (double if 'float64' in name else single):.0%}"] for name, rate in rates],
     )
-    print(page.save({"ratios": rows, "estimators": estimators, "budgets": budgets, "growth": growth, "kernels": rates}))
+    print(
+        page.save(
+            {
+                "faces": faces,
+                "ratios": rows,
+                "estimators": estimators,
+                "budgets": budgets,
+                "growth": growth,
+                "kernels": rates,
+            }
+        )
+    )
 
 
 if __name__ == "__main__":

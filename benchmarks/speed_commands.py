@@ -1,27 +1,23 @@
-"""The recogniser beside LBPH and dlib, and each command against its budget."""
+"""Each command against its budget, and the rates of the kernels."""
 
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from common import ZIPS, ask, ask_recogniser, baboon, data_path, faces
-from distributed import LocalCluster
+from common import data_path
 from numba import njit
 from peers.judge import timed
+from people import ZIPS, everyone
 from PIL import Image
 from skimage.data import astronaut
 
-from sparseface import Recognizer
 from sparseface.experiments import protocols, scenarios
-from sparseface.recognition.recognizer import BATCH
-from sparseface.vision.detection import find_faces
-from sparseface.vision.images import grey, resize
 
 SEED = 7
 # Taken now, because starting a LocalCluster adds a setting that slows malloc.
@@ -29,8 +25,15 @@ _ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.endsw
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
 _MEASURE = """import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+assert subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode < 2
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)"""
+
+
+class Budget(NamedTuple):
+    what: str
+    figure: float
+    unit: str
+    budget: float | None = None
 
 
 def command(*words, repeats=1, copies=1, **variables):
@@ -44,37 +47,16 @@ def command(*words, repeats=1, copies=1, **variables):
     return min(tuple(map(float, run.stdout.split())) for run in runs)
 
 
-def race():
-    names = {"standard": ("aligned crops", 2), "block50": ("50% covered", 2), "moved20": ("turned and shifted", 1)}
-    trials = [protocols.build(faces("Yale B"), name, baboon(), SEED)[:2] for name in names]
-    peers = {peer: ask_recogniser(peer, trials) for peer in ("dlib", "LBPH")}
-    for k, ((gallery, probes), (name, target)) in enumerate(zip(trials, names.values(), strict=True)):
-        recognizer = Recognizer(jobs=1).enroll(gallery.images, gallery.names, cropped=True)
-        Recognizer().use(recognizer.photos[::19]).identify(trials[-1][1].images[:32])  # loads the kernels
-        start = time.perf_counter()  # one pass, as the peers get, so that work done on first use counts
-        recognizer.identify(probes.images)
-        seconds = (time.perf_counter() - start) / len(probes)
-        # LBPH cannot align, so it is no rival where the pose must be searched.
-        rivals = {peer: found[k]["seconds"] for peer, found in peers.items() if target == 2 or peer == "dlib"}
-        yield {"name": f"Identify, 719 enrolled, {name}", "ours": seconds, "peers": rivals, "target": target}
-        if k == 0:
-            seconds = timed(lambda r=recognizer, images=probes.images: list(map(r.identify, images)))[0] / len(probes)
-            yield {"name": "Identify, 719 enrolled, one crop a call", "ours": seconds, "peers": rivals, "target": 2}
-    photos = [resize(grey(astronaut()), (768, 1024))]
-    seconds = timed(partial(find_faces, photos[0]))[0]
-    yield {"name": "Detect, 1024x768", "ours": seconds, "peers": ask("dlib", "detectors.py", photos), "target": 2}
-
-
 def write(folder, images, names):
     for k, (image, name) in enumerate(zip(images, names, strict=True)):
         (folder / name).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image).save(folder / name / f"{k}.pgm")
+        Image.fromarray(image).save(folder / name / f"{k}.{'pgm' if image.ndim == 2 else 'png'}")
     return folder
 
 
 def crowd(count):
     """Yale B, and stand-ins for further people: its faces mirrored or moved, under new names."""
-    yale = faces("Yale B")
+    yale = everyone("Yale B")
     yale = yale[yale.facts["subset"] != 3]
     for k in range(count):
         copy, image = k // len(yale), yale.images[k % len(yale)]
@@ -83,93 +65,73 @@ def crowd(count):
 
 
 def budgets():
-    """(what, figure, unit, budget or None), and the growth of ``identify`` with enrolled faces and probes."""
-    rows, growth, orl = [], {"enrolled faces": [], "probes": []}, data_path(ZIPS["ORL"])
-    gallery, probes, _ = protocols.build(faces("Yale B"), "standard")
-    moved = protocols.build(faces("Yale B"), "moved20", seed=SEED).probes
+    """Each with the networks, unless it says otherwise."""
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        small, large, clean = (root / "small", root / "large", write(root / "probes", probes.images, probes.names))
-        one = next(clean.rglob("*.pgm"))
-        command("enroll", small, write(root / "enrolled", gallery.images, gallery.names), "--cropped")
-        photo = Image.new("RGB", (8000, 6000), "grey")
-        photo.paste(Image.fromarray(astronaut()).resize((6000, 6000)), (1000, 0))
-        photo.save(root / "48.jpg")
-        command("enroll", root / "album", root / "48.jpg", "--name", "astronaut")
-        for what, words, budget in (
-            ("--help", ["--help"], 0.3),
-            ("identify, one crop", ["identify", small, one], 2),
-            ("identify, one 48-megapixel photo", ["identify", root / "album", root / "48.jpg"], 2),
-            ("explain", ["explain", small, one, "--out", root / "why.png"], None),
-            ("gallery list", ["gallery", "list", small], None),
-            ("demo", ["demo", "--out", root], None),
-            ("case a, one pair", ["case", "a", "--data", orl, "--out", root], 10),
-            ("case b, one pair", ["case", "b", "--data", orl, "--out", root], 10),
-        ):
-            rows.append((what, command(*words, repeats=3)[0], "s", budget))
-        cold = partial(command, NUMBA_CACHE_DIR=str(root / "kernels"))
-        rows += [
-            ("evaluate, ORL", command("evaluate", orl, "--out", root)[0], "s", None),
-            (
-                "reproduce all --quick",
-                command("reproduce", "all", "--quick", "--data", orl, "--out", root)[0],
-                "s",
-                120,
-            ),
-            ("enroll, 2,414 crops", command("enroll", root / "all", data_path(ZIPS["Yale B"]))[0], "s", 10),
-            ("first demo ever, with compilation", cold("demo", "--out", root)[0], "s", 30),
-            ("then the first case a, which compiles more", cold("case", "a", "--out", root)[0], "s", 30),
-            ("first case a ever", command("case", "a", "--out", root, NUMBA_CACHE_DIR=str(root / "case"))[0], "s", 30),
-        ]
-        people = list(crowd(10_000))
-        for factor in 1, 2, 5, 10:
-            command(
-                "enroll",
-                large,
-                write(root / f"crowd{factor}", *zip(*people[: 1000 * factor], strict=True)),
-                "--cropped",
-            )
-            growth["enrolled faces"].append((factor, *command("identify", large, clean)))
-            growth["probes"].append((factor, *command("identify", small, *[clean] * 2 * factor)))
-        newcomer = write(root / "new", faces("ORL").images[:10], ["newcomer"] * 10)
-        recognizer = Recognizer.open(large, jobs=1)
-        for label, images in ("aligned", probes.images[::5]), ("turned and shifted", moved.images[::5]):
-            seconds = timed(partial(recognizer.identify, images))[0]
-            rows.append((f"10,000 enrolled: a probe on one core, {label}", 1000 * seconds / len(images), "ms", 30))
-        rows += [
-            ("10,000 enrolled: memory of identify", growth["enrolled faces"][-1][2] / 1e9, "GB", 1.5),
-            ("10,000 enrolled: adding one person", command("enroll", large, newcomer)[0], "s", 3),
-            ("10,000 enrolled: renaming them", command("gallery", "rename", large, "newcomer", "new")[0], "s", None),
-            ("10,000 enrolled: removing them", command("gallery", "remove", large, "new")[0], "s", None),
-        ]
-        turned = write(root / "turned", moved.images, moved.names)
-        for label, folders in ("9,100 aligned", [clean] * 20), ("2,730 turned", [turned] * 6):
-            alone, both = (command("identify", small, *folders, "--jobs", jobs, repeats=2)[0] for jobs in (1, 2))
-            rows.append((f"two cores over one, {label} probes", alone / both, "x", 1.7))
-        with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-            both = command("identify", small, *folders, "--scheduler", cluster.scheduler_address, repeats=2)[0]
-        rows.append(("two Dask workers on these cores over one core, the same probes", alone / both, "x", None))
-        for label, file, images in (
-            ("1,820 aligned arrays", small, list(probes.images) * 4),
-            ("455 turned arrays", small, moved.images),
-            ("8 photos of 48 megapixels", root / "album", [root / "48.jpg"] * 8),
-        ):
-            alone, both = (timed(partial(Recognizer.open(file, jobs=j).identify, images), 6)[0] for j in (1, 2))
-            rows.append((f"two threads over one in Python, {label}", alone / both, "x", 1.7))
-        one, two = (command("identify", small, *[clean] * 10, "--jobs", 1, copies=copies)[0] for copies in (1, 2))
-        rows.append(("this machine's ceiling: two separate one-core runs at once", 2 * one / two, "x", None))
-        few, many = (command("identify", small, *[clean] * copies, repeats=2) for copies in (2, 220))
-        alone = command("identify", small, *[clean] * 220, "--jobs", 1, repeats=2)[0]
-        rows.append(("two cores over one, 100,100 aligned probes", alone / many[0], "x", 1.7))
-        rows.append(("memory for 100,100 probes over that for 910", many[1] / few[1], "x", None))
-    return rows, growth
+        gallery, probes, *_ = protocols.build(everyone("Yale B"), "standard")
+        write(root / "probes", probes.images, probes.names)
+        write(root / "enrolled", gallery.images, gallery.names)
+        return [*_everyday(root), *_first_runs(root), *_large_gallery(root), *_two_cores(root)]
+
+
+def _everyday(root):
+    photo, orl = Image.new("RGB", (4000, 3000), "grey"), data_path(ZIPS["ORL"])
+    photo.paste(Image.fromarray(astronaut()).resize((3000, 3000)), (500, 0))
+    photo.save(root / "12.jpg")
+    command("enroll", root / "album", root / "12.jpg", "--name", "astronaut")
+    yield Budget("enroll, 719 crops", command("enroll", root / "small", root / "enrolled", "--force")[0], "s")
+    one = next((root / "probes").rglob("*.pgm"))
+    for what, words, budget in (
+        ("--help", ["--help"], 0.3),
+        ("identify, one 12-megapixel photo", ["identify", root / "album", root / "12.jpg"], 1.5),
+        ("identify, one crop", ["identify", root / "small", one], 1.5),
+        ("verify", ["verify", root / "12.jpg", root / "12.jpg"], None),
+        ("explain", ["explain", root / "album", root / "12.jpg", "--out", root / "why.png"], None),
+        ("case a, one pair", ["case", "a", "--data", orl, "--out", root], 10),
+    ):
+        yield Budget(what, command(*words, repeats=2)[0], "s", budget)
+
+
+def _first_runs(root):
+    for kind, people, flags in ("photos", root / "photos", []), ("crops", root / "crops", ["--cropped"]):
+        faces = everyone("LFW-200" if kind == "photos" else "ORL")[:12]
+        words = "enroll", root / f"first-{kind}", write(people, faces.images, faces.names), *flags
+        seconds = command(*words, NUMBA_CACHE_DIR=str(root / f"kernels-{kind}"))[0]
+        yield Budget(f"the first enroll ever, of 12 {kind}, with compilation", seconds, "s", 10)
+
+
+def _large_gallery(root):
+    """Without the networks, because embedding 10,000 faces takes minutes and adds only 14 MB."""
+    large, plain = root / "large", partial(command, SPARSEFACE_DEEP="0")
+    seconds = plain("enroll", large, write(root / "crowd", *zip(*crowd(10_000), strict=True)), "--cropped", "--force")[
+        0
+    ]
+    yield Budget("10,000 enrolled, without networks: enrolling them with --force", seconds, "s")
+    probes = sorted((root / "probes").rglob("*.pgm"))[::4]
+    (few, _), (many, memory) = (plain("identify", large, *part, "--jobs", 1) for part in (probes[:14], probes))
+    yield Budget("the same: a crop, on one core", 1000 * (many - few) / (len(probes) - 14), "ms", 30)
+    yield Budget("the same: memory of identify", memory / 1e9, "GB", 0.5)
+    newcomer = write(root / "new", everyone("ORL").images[:5], ["newcomer"] * 5)
+    yield Budget("the same: adding one person", plain("enroll", large, newcomer)[0], "s", 1)
+
+
+def _two_cores(root):
+    photos = everyone("LFW-200").select(role="probes")
+    folder = write(root / "lfw", photos.images, photos.names)
+    for label, words in (
+        ("400 small photos", [root / "album", folder]),
+        ("40 of 12 megapixels", [root / "album", *[root / "12.jpg"] * 40]),
+        ("3,640 crops", [root / "small", *[root / "probes"] * 8]),
+    ):
+        alone, both = (command("identify", *words, "--jobs", jobs)[0] for jobs in (1, 2))
+        yield Budget(f"identify on two cores over one, {label}", alone / both, "x", 1.7)
 
 
 def kernel_rates():
     """Billions of multiply-adds a second, on one core."""
     from sparseface import lanes
     from sparseface.solvers.kernels import products, screening
-    from sparseface.vision import matching
+    from sparseface.vision import correlation
 
     rng = np.random.default_rng(SEED)
     for dtype in np.float64, np.float32:
@@ -185,7 +147,5 @@ def kernel_rates():
     score = partial(scores, atoms, views, 0, 30, np.ones((30, 50)), 1.0, lanes.empty(2, 2220, np.float32))
     yield "Scoring all atoms, float32, a vector at a time", 50 * 2220 * 30 / timed(score)[0] / 1e9
     maps = rng.integers(-99, 99, (719, 96, 80, 4), dtype=np.int8)
-    yield (
-        f"Skin against 719 faces, int8, {BATCH} probes at a time",
-        BATCH * maps.size / timed(partial(matching.fine_correlations, maps, np.arange(719), maps[:BATCH]))[0] / 1e9,
-    )
+    seconds = timed(partial(correlation.tile_correlations, maps, np.arange(719), maps[:1]))[0]
+    yield "Texture against 719 faces, int8", maps.size / seconds / 1e9

@@ -4,8 +4,9 @@ import tracemalloc
 from functools import cache, partial
 
 import numpy as np
-from common import ask, faces
+from common import ask
 from peers.judge import accurate, objectives, timed
+from people import everyone
 
 from sparseface import SparseRegressor, SparseRepresentationClassifier, solvers
 from sparseface.experiments import cases
@@ -16,7 +17,7 @@ SEED = 7
 @cache
 def face_features():
     """Yale B on 50 random features at unit norm, shuffled: 2,220 atoms and 194 probes."""
-    rng, pixels = np.random.default_rng(SEED), faces("Yale B").pixels()
+    rng, pixels = np.random.default_rng(SEED), everyone("Yale B").pixels()
     features = rng.permutation(
         pixels.astype(np.float32) @ rng.normal(size=(pixels.shape[1], 50)).astype(np.float32)
     ).astype(float)
@@ -56,7 +57,7 @@ def problems():
     for lam in 0.05, 0.01:
         yield problem("jobs", f"JOBS, 2,220 faces, lambda {lam}", 10, A, Y[:, :6], lam, views)
     for case in "ab":
-        scene = cases.situation(faces("ORL"), case, ("s11", "s12"))
+        scene = cases.situation(everyone("ORL"), case, ("s11", "s12"))
         pixels, patches = (
             np.reshape(scene.dictionary, (len(scene.dictionary), -1)).T / 1,
             solvers.patches((112, 92), *cases.VIEWS[case]),
@@ -84,7 +85,7 @@ def problems():
     for k in 5, 20:
         name = f"JOBS, Gaussian n=200, K=100, {k} atoms, 1% noise"
         yield problem("jobs", name, 3, *gaussian(150, 200, 1, k, 0.01), 0.02, solvers.bootstrap(150, 100, 60))
-    pixels = faces("ORL").pixels((56, 46)) / 255
+    pixels = everyone("ORL").pixels((56, 46)) / 255
     yield problem(
         "jobs",
         "JOBS, 56 tiles of 200 faces",
