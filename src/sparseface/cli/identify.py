@@ -46,6 +46,7 @@ def identify(
     project: options.Project = None,
     patch: options.Patch = 12,
     views: options.ViewCount = None,
+    lam: options.Lam = None,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -62,7 +63,7 @@ def identify(
     from sparseface.vision.files import find_files
     from sparseface.vision.formats import packed_images
 
-    recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views)
+    recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views, lam=lam)
     recognizer.workers = workers
     found = chain.from_iterable([find_files(path) for path in paths])
     under_way: deque[tuple[int, File]] = deque()
@@ -139,6 +140,7 @@ def explain(
     project: options.Project = None,
     patch: options.Patch = 12,
     views: options.ViewCount = None,
+    lam: options.Lam = None,
 ) -> None:
     """Draw why a face gets its answer: occlusion, reconstruction, photos used and candidates.
 
@@ -154,7 +156,7 @@ def explain(
     from sparseface.recognition.recognizer import Recognizer
     from sparseface.reporting.explanation import draw_explanation
 
-    recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views)
+    recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views, lam=lam)
     why = recognizer.explain(image, cropped=cropped, box=options.parse_box(box))
     draw_explanation(why, out)
     _table(iter([why]))

@@ -41,6 +41,9 @@ Patch = Annotated[int, Option(min=1, help="Papers' methods: the side of a patch.
 ViewCount = Annotated[
     int | None, Option("--views", min=1, help="Papers' methods: patches (200) or bootstrap samples (30).")
 ]
+Lam = Annotated[
+    float | None, Option(metavar="FRACTION", help="Papers' methods: lambda, over the least that gives an empty code.")
+]
 Jobs = Annotated[int, Option(metavar="N", help="Cores to use; -1 for all.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work, faces included, to this Dask scheduler.")

@@ -24,17 +24,25 @@ CELL = 4  # pixels on the side of a cell of the error term
 
 
 @dataclass(frozen=True)
-class Views:
+class Settings:
     """Patches of the pixels, or with ``project`` bootstrap samples of half of that many random features."""
 
     project: int | None = None
     patch: int = 12
     views: int | None = None
     """200 patches or 30 bootstrap samples, unless given."""
+    lam: float | None = None
+    """A fraction of the least lambda that gives an empty code."""
 
     def __post_init__(self) -> None:
+        check_fraction(self.lam)
         if (self.views or 0) > MOST_VIEWS or (self.project or 0) > SHAPE[0] * SHAPE[1]:
             raise SparsefaceError(f"views can be at most {MOST_VIEWS:,}, and project at most {SHAPE[0] * SHAPE[1]:,}")
+
+
+def check_fraction(lam: float | None) -> None:
+    if lam is not None and not 0 < lam < 1:
+        raise SparsefaceError(f"lam is a fraction of the least lambda that gives an empty code: 0 < lam < 1, not {lam}")
 
 
 def code_with_error(
@@ -68,10 +76,10 @@ class Code(NamedTuple):
 @dataclass(frozen=True)
 class PaperMethod:
     name: str
-    views: Views = Views()
+    settings: Settings = Settings()
 
     def dictionary(self, enrolled: Enrolled) -> "Dictionary":
-        return Dictionary(self.name, enrolled.source.faces(range(len(enrolled.labels))), enrolled.labels, self.views)
+        return Dictionary(self.name, enrolled.source.faces(range(len(enrolled.labels))), enrolled.labels, self.settings)
 
     def prepare(self, enrolled: Enrolled) -> None:
         enrolled.once(self.dictionary)
@@ -82,9 +90,9 @@ class PaperMethod:
 
 
 class Dictionary:
-    def __init__(self, method: str, faces: list[Face], labels: np.ndarray, options: Views) -> None:
+    def __init__(self, method: str, faces: list[Face], labels: np.ndarray, options: Settings) -> None:
         self.method, self.labels, self.pixels = method, labels, _pixels(faces)
-        self._projection = None
+        self._projection, self._lam = None, options.lam
         if options.project is None:
             self._samples = patches(SHAPE, options.patch, options.views or 200)
         elif method == "structomp":
@@ -102,9 +110,9 @@ class Dictionary:
     def code(self, faces: list[Face]) -> list[Code]:
         Y, norms = self._measure(_pixels(faces))
         if self.method == "structomp":
-            coded = [code_with_error(self._A, y, SHAPE, 0.01) for y in Y.T]
+            coded = [code_with_error(self._A, y, SHAPE, self._lam or 0.01) for y in Y.T]
         else:
-            fraction = LAMBDAS[self.method] if self._projection is None else 0.01
+            fraction = self._lam or (LAMBDAS[self.method] if self._projection is None else 0.01)
             codes = sparse_code(
                 self.method, self._A, Y, fraction, self._samples, relative_S=self._projection is None, tol=1e-3
             )

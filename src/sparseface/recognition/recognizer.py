@@ -33,6 +33,7 @@ class Recognizer:
     far : the share of strangers that ``robust`` may name; 0.01 unless given
     project, patch, views : the papers' methods work on ``views`` patches of ``patch`` pixels a side, or on
         bootstrap samples of ``project`` random features
+    lam : their lambda, as a fraction of the least one that gives an empty code
     jobs : threads to use; -1 for one a core
     """
 
@@ -44,13 +45,14 @@ class Recognizer:
         project: int | None = None,
         patch: int = 12,
         views: int | None = None,
+        lam: float | None = None,
         jobs: int = -1,
     ) -> None:
         if method not in METHODS:
             raise SparsefaceError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-        self.method, self.workers, self._views = method, Workers(jobs), papers.Views(project, patch, views)
-        if method == "robust" and self._views != papers.Views():
-            raise SparsefaceError("project, patch and views belong to the papers' methods, not to robust")
+        self.method, self.workers, self._settings = method, Workers(jobs), papers.Settings(project, patch, views, lam)
+        if method == "robust" and self._settings != papers.Settings():
+            raise SparsefaceError("project, patch, views and lam belong to the papers' methods, not to robust")
         if method != "robust" and far is not None:
             raise SparsefaceError(f"only robust has a calibrated false-accept rate, not {method}")
         far = fusion.DEFAULT_FAR if far is None else far
@@ -169,7 +171,7 @@ class Recognizer:
             raise SparsefaceError("nobody is enrolled")
         robust: Pipeline = pipeline.default()
         locator = Locator(robust, framing_of(cropped, [self._all_cropped]), box, min_face)
-        method: Method = robust if self.method == "robust" else papers.PaperMethod(self.method, self._views)
+        method: Method = robust if self.method == "robust" else papers.PaperMethod(self.method, self._settings)
         if self._enrolled is None:
             here = replace(self.workers, scheduler=None)
             source = self.store.source(self.photos, robust if method is robust else None, here)
