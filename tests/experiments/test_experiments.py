@@ -37,13 +37,13 @@ def test_the_cases_take_the_papers_photos_and_lambdas(rendered):
     assert np.array_equal(b.dictionary[5:], [scenarios.move(woman[5], 30).image, man[6]]) and np.array_equal(
         b.probe, woman[6]
     )
-    assert [row["lam"] for row in cases.run(rendered, "a")["settings"]["sparse"][:4]] == [5000, 2500, 1.2, 1e4]
+    assert [row.lam for row in cases.run(rendered, "a")["settings"]["sparse"][:4]] == [5000, 2500, 1.2, 1e4]
 
 
 @pytest.mark.parametrize("case", "ab")
 def test_robust_resists_the_adversary_better_than_the_papers_methods(case, orl):
     *others, robust = cases.run(orl, case, ("s7", "s21"))["settings"]["sparse"]
-    assert robust["share"] > 0.95 and robust["psnr_truth"] > max(row["psnr_truth"] for row in others)
+    assert robust.share > 0.95 and robust.psnr_truth > max(row.psnr_truth for row in others)
 
 
 def test_ars_standard_protocols(rendered):

@@ -129,7 +129,7 @@ def case(
     say(f"{'setting':8} {'method':10} right person  PSNR to adversary")
     for setting, rows in results["settings"].items():
         for row in rows:
-            say(f"{setting:8} {row['method']:10} {row['share']:12.2f}  {row['psnr_adversary']:14.1f} dB")
+            say(f"{setting:8} {row.method:10} {row.share:12.2f}  {row.psnr_adversary:14.1f} dB")
     say(f"Wrote {write_case(results, out)}")
 
 
@@ -166,5 +166,7 @@ def reproduce(
     sets = ([_faces(path) for path in data] if data else [_faces(None)]) if set(names) & set(papers.ON_FACES) else []
     for each in names:
         note(f"Running {each}")
-        say(f"Wrote {write_experiment(each, papers.reproduce(each, sets, quick, workers), out, quick)}")
+        say(
+            f"Wrote {write_experiment(each, papers.reproduce(each, papers.data_for(each, sets), quick, workers), out, quick)}"
+        )
     say(f"Wrote {write_index(out, [faces.kind for faces in sets])}")

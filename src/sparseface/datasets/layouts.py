@@ -34,6 +34,12 @@ def ar_facts(sex: str, condition: int) -> dict[str, Any]:
     return {"sex": sex, "condition": condition, "sitting": 1 + (condition > 13)}
 
 
+def person_named(kind: str, name: str) -> str:
+    """A name as the loader spells it. It reads AR's in any case, and with any padding."""
+    match = re.fullmatch(r"([MW])-(\d{1,3})", name.upper()) if kind in (AR, RENDERED) else None
+    return f"{match[1]}-{int(match[2]):03}" if match else unicodedata.normalize("NFC", name)
+
+
 def _ar(file: File) -> Entry | None:
     match = re.fullmatch(r"([MW])-(\d{1,3})-(\d{1,2})\.BMP", file.name.upper())
     if not match or not 1 <= int(match[3]) <= 26:

@@ -8,7 +8,7 @@ import numpy as np
 from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
 from sparseface.estimators import SparseRepresentationClassifier
-from sparseface.experiments.statistics import claim, mean
+from sparseface.experiments.statistics import claim, mean_share
 from sparseface.parallel import Workers
 
 FEATURES, TRAINING_RATIO = 50, 0.92
@@ -62,8 +62,9 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
             own = runs[k * splits : (k + 1) * splits]
             accuracy[method], sparsity[method] = np.array([run[:2] for run in own]).T
             rows.append({
-                "data": faces.kind, "method": method, "accuracy": mean(accuracy[method], overlap),
-                "sparsity": mean(sparsity[method]), "choice": Counter(run[2] for run in own).most_common(1)[0],
+                "data": faces.kind, "method": method, "accuracy": mean_share(accuracy[method], overlap),
+                "sparsity": mean_share(sparsity[method], whole=100),
+                "choice": Counter(run[2] for run in own).most_common(1)[0],
                 "paper": PAPER[method],
             })  # fmt: skip
         claims += [

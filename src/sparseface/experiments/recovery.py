@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparseface.experiments.statistics import claim, mean
+from sparseface.experiments.statistics import claim, mean, mean_share
 from sparseface.parallel import Workers
 from sparseface.solvers import bagging, bootstrap, jobs, lasso
 from sparseface.solvers.convex import refit_stable
@@ -126,6 +126,6 @@ def table3(quick: bool, workers: Workers) -> dict:
     for k, m in enumerate(MEASUREMENTS):
         ours = {name: 100 * sweep[m, name].sparsity[sweep[m, name].best] for name in PAPER_SPARSITY}
         paper = {f"paper {name}": values[k] for name, values in PAPER_SPARSITY.items()}
-        rows.append({"m": m, **{name: mean(values) for name, values in ours.items()}, **paper})
+        rows.append({"m": m, **{name: mean_share(values, whole=100) for name, values in ours.items()}, **paper})
         claims.append(claim(f"m={m}: JOBS is sparser than Bagging (points)", ours["bagging"] - ours["jobs"]))
     return {"trials": _trials(quick), "rows": rows, "claims": claims}

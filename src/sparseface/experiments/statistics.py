@@ -6,6 +6,8 @@ from scipy.special import betaincinv, stdtrit
 
 Estimate = list[float]
 RESAMPLES = 2000
+TIE = 1e-6  # margins this small are the solvers' rounding
+VERDICTS = ("holds", "tie", "not shown", "does not hold")
 
 
 def mean(samples: ArrayLike, overlap: float = 0.0) -> Estimate:
@@ -18,6 +20,11 @@ def mean(samples: ArrayLike, overlap: float = 0.0) -> Estimate:
     n, centre = len(values), float(values.mean())
     half = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) * np.sqrt(1 / n + overlap)) if n > 1 else 0.0
     return [centre, centre - half, centre + half]
+
+
+def mean_share(samples: ArrayLike, overlap: float = 0.0, whole: float = 1) -> Estimate:
+    """As :func:`mean`, for values that lie between 0 and ``whole``. So does the interval."""
+    return np.clip(mean(samples, overlap), 0, whole).tolist()
 
 
 def share(hits: ArrayLike) -> Estimate:
@@ -43,5 +50,10 @@ def share_of_people(hits: np.ndarray, people: np.ndarray) -> Estimate:
 def claim(text: str, margins: ArrayLike, overlap: float = 0.0) -> dict:
     """Judge a claim by paired ``margins``, which are positive where it is right."""
     estimate = mean(margins, overlap)
-    verdict = "holds" if estimate[1] > 0 else "does not hold" if estimate[2] <= 0 else "not shown"
-    return {"claim": text, "margin": estimate, "verdict": verdict if np.size(margins) > 1 else "not shown"}
+    if np.size(margins) < 2:
+        verdict = "not shown"
+    elif np.abs(margins).max() < TIE:
+        verdict = "tie"
+    else:
+        verdict = "holds" if estimate[1] > 0 else "does not hold" if estimate[2] < 0 else "not shown"
+    return {"claim": text, "margin": estimate, "verdict": verdict}

@@ -12,8 +12,9 @@ from sparseface.matching.comparison import Enrolled, Probe
 from sparseface.matching.pipeline import Verdict
 from sparseface.solvers import bootstrap, class_residuals, connected_regions, grid, lambda_max, lasso, patches
 from sparseface.solvers.backends import CONVEX, PATCH_LAMBDAS, sparse_code
-from sparseface.vision.faces import Face, Framer
+from sparseface.vision.faces import FRAME, UPRIGHT, Face, Framer, to_frame
 from sparseface.vision.images import resize
+from sparseface.vision.landmarks import similarity, usual_in
 
 METHODS = (*CONVEX, "structomp")
 SHAPE = (96, 80)
@@ -43,6 +44,12 @@ class Settings:
 def check_fraction(lam: float | None) -> None:
     if lam is not None and not 0 < lam < 1:
         raise SparsefaceError(f"lam is a fraction of the least lambda that gives an empty code: 0 < lam < 1, not {lam}")
+
+
+def normalized(columns: np.ndarray) -> np.ndarray:
+    """Each column centred and at unit norm; a flat one is zero. Views may be stacked along the first axis."""
+    centred = columns - columns.mean(axis=-2, keepdims=True)
+    return centred / (np.linalg.norm(centred, axis=-2, keepdims=True) + 1e-9)
 
 
 def code_with_error(
@@ -124,6 +131,18 @@ class Dictionary:
             drops = np.maximum(np.linalg.norm(y[visible]) - residuals, 0) ** 2
             results.append(Code(drops / (drops.sum() + 1e-24), coef * norm / self._norms, mask))
         return results
+
+
+def upright_pose(face: Face) -> np.ndarray:
+    """The pose at which a detected face has its landmarks where a crop has them."""
+    if face.detection.landmarks is None:
+        return UPRIGHT
+    return to_frame(face.box) @ similarity(usual_in((0, 0, FRAME[1], FRAME[0])), face.detection.landmarks)
+
+
+def aligned(face: Face, shape: tuple[int, int] = SHAPE) -> np.ndarray:
+    """In grey, upright, and without its surroundings."""
+    return resize(Framer(face)(upright_pose(face)), shape)
 
 
 def _pixels(faces: list[Face]) -> np.ndarray:

@@ -26,26 +26,46 @@ METHODS = {
     "l1": ("l1", GREY), "bagging": ("Bagging", ORANGE), "bolasso": ("Bolasso", PINK), "jobs": ("JOBS", BLUE),
     "structomp": ("structomp", SKY), "robust": ("robust", GREEN),
 }  # fmt: skip
+# For readers who see no colour at all, as on a grey print.
+MARKERS = dict(zip(METHODS, "s^vodP", strict=True))
+FORMATS = ("png", "pdf", "svg")
+SCREEN_DPI, PRINT_DPI = 150, 300
+_UNDATED: dict[str, dict] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}  # the same run gives the same file
+Target = str | os.PathLike | list[Path]
 _WIDE_FONTS = {"Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS"}
 
 
 @contextmanager
-def figure(path: str | os.PathLike, width: float, height: float) -> Iterator[Any]:
-    """A figure of that many inches, saved when the block ends."""
+def figure(paths: Target, width: float, height: float) -> Iterator[Any]:
+    """A figure of that many inches, saved when the block ends, in the format of each path's suffix."""
     fonts = ["DejaVu Sans", *sorted(_WIDE_FONTS & set(font_manager.get_font_names()))]
     style = {
         "font.size": 9, "font.family": fonts, "axes.titlesize": 9.5,
         "axes.spines.top": False, "axes.spines.right": False,
         "legend.frameon": False, "lines.markersize": 3.5, "lines.linewidth": 1.4, "text.parse_math": False,
-            }  # fmt: skip
+        # Publishers refuse matplotlib's default Type 3 fonts. In an SVG, outlines need no font at all.
+        "pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "sparseface",
+    }  # fmt: skip
     with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = Figure((width, height), layout="constrained")
         yield canvas
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        content = io.BytesIO()  # writing to a file itself, Pillow misses that the disk took only part of a JPEG
-        canvas.savefig(content, format=Path(path).suffix[1:].lower(), dpi=150)
-        Path(path).write_bytes(content.getvalue())
+        for path in paths if isinstance(paths, list) else [Path(paths)]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            kind = path.suffix[1:].lower()
+            options = {"dpi": PRINT_DPI, "metadata": _UNDATED[kind]} if kind in _UNDATED else {"dpi": SCREEN_DPI}
+            content = io.BytesIO()  # writing to a file itself, Pillow misses that the disk took only part of a JPEG
+            canvas.savefig(content, format=kind, **options)  # type: ignore[arg-type]
+            path.write_bytes(content.getvalue())
+
+
+def look(method: str, position: int = 0) -> dict[str, Any]:
+    """A method's label, colour and marker. A user's own method takes them by its position."""
+    if method in METHODS:
+        return {"label": METHODS[method][0], "color": METHODS[method][1], "marker": MARKERS[method]}
+    # A legend leaves out a label that starts with an underscore.
+    label = shorten(method, 24).replace("_", " _", method.startswith("_"))
+    return {"label": label, "color": (RED, "black")[position % 2], "marker": "X*<>h"[position % 5]}
 
 
 def show(axes: Any, image: np.ndarray, title: str = "", frame: str | None = None, white: float = 255) -> None:
@@ -55,11 +75,11 @@ def show(axes: Any, image: np.ndarray, title: str = "", frame: str | None = None
 
 
 def band(
-    axes: Any, x: Sequence, estimates: Sequence, label: str, colour: str | None = None, scale: float = 1, **line: Any
+    axes: Any, x: Sequence, estimates: Sequence, label: str, color: str | None = None, scale: float = 1, **line: Any
 ) -> None:
     """A curve with its 95% interval."""
     value, low, high = scale * np.array(estimates).T
-    (curve,) = axes.plot(x, value, label=label, color=colour, **{"marker": "o"} | line)
+    (curve,) = axes.plot(x, value, label=label, color=color, **{"marker": "o"} | line)
     axes.fill_between(x, low, high, color=curve.get_color(), alpha=0.13, linewidth=0)
 
 

@@ -10,6 +10,9 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from sparseface.errors import SparsefaceError
+from sparseface.reporting.drawing import FORMATS
+from sparseface.reporting.tables import Figures, write_csv, write_latex
 from sparseface.reporting.text import for_markdown
 
 CREDITS = {
@@ -27,9 +30,13 @@ img{max-width:100%}table{border-collapse:collapse;display:block;overflow-x:auto;
 th,td{padding:.25rem .8rem;border-bottom:1px solid #ddd;text-align:left}"""
 
 
+def number(value: float, digits: int = 2, scale: float = 1) -> str:
+    return Figures.of(f"{scale * value:z.{digits}f}", [scale * value])
+
+
 def interval(estimate: Sequence[float], digits: int = 2, scale: float = 1) -> str:
-    value, low, high = (f"{scale * number:.{digits}f}" for number in estimate)
-    return f"{value} ({low} to {high})"
+    value, low, high = (number(each, digits, scale) for each in estimate)
+    return Figures.of(f"{value} ({low} to {high})", [scale * each for each in estimate])
 
 
 def percent(estimate: Sequence[float]) -> str:
@@ -37,24 +44,39 @@ def percent(estimate: Sequence[float]) -> str:
 
 
 class Page:
-    def __init__(self, folder: str | os.PathLike, name: str, title: str) -> None:
-        self.folder, self.name, self.title = Path(folder), name, title
+    def __init__(self, folder: str | os.PathLike, name: str, title: str, figures: str = "png") -> None:
+        """The page shows PNG figures. ``figures`` names a format in which each is saved as well."""
+        if figures not in FORMATS:
+            raise SparsefaceError(f"figures must be one of {', '.join(FORMATS)}, not {figures!r}")
+        self.folder, self.name, self.title, self._formats = Path(folder), name, title, dict.fromkeys(["png", figures])
         self.folder.mkdir(parents=True, exist_ok=True)
         self._parts = [f"# {for_markdown(title)}"]
 
     def text(self, *markdown: str) -> None:
         self._parts += filter(None, markdown)
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence]) -> None:
+    def table(self, header: Sequence[str], rows: Iterable[Sequence], suffix: str | None = None) -> None:
+        """With a ``suffix`` for their names, it is also written as CSV and LaTeX files."""
+        rows = list(rows)
         lines = [[for_markdown(str(cell)) for cell in row] for row in (header, *rows)]
         lines.insert(1, ["---"] * len(header))
         self.text("\n".join("| " + " | ".join(line) + " |" for line in lines))
+        if suffix:
+            write_csv(self.folder / f"{self.name}-{suffix}.csv", header, rows)
+            write_latex(self.folder / f"{self.name}-{suffix}.tex", header, rows)
 
-    def figure(self, suffix: str, description: str) -> Path:
+    def figure(self, suffix: str, description: str) -> list[Path]:
         """Place a figure, and return where to save it."""
-        path = self.folder / f"{self.name}-{suffix}.png"
-        self.text(f"![{description}]({path.name})")
-        return path
+        paths = [self.folder / f"{self.name}-{suffix}.{kind}" for kind in self._formats]
+        self.text(f"![{for_markdown(description)}]({paths[0].name})")
+        return paths
+
+    def record(self, run: dict) -> None:
+        """End with what it takes to run this again."""
+        given = {name: value for name, value in run["settings"].items() if value not in (None, [], ())}
+        settings = "; ".join(f"{name} {json.dumps(_plain(value), ensure_ascii=False)}" for name, value in given.items())
+        versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
+        self.text("## This run", for_markdown(f"Seed {run['seed']}; {settings}."), for_markdown(f"{versions}."))
 
     def save(self, data: Any = None) -> Path:
         """Write the Markdown, and the data as JSON without its pictures."""
@@ -79,8 +101,9 @@ class Page:
 
 
 def _plain(value: Any) -> Any:
+    value = value._asdict() if hasattr(value, "_asdict") else value
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items() if key != "pictures"}
+        return {str(key): _plain(item) for key, item in value.items() if key not in ("picture", "pictures")}
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
