@@ -20,7 +20,8 @@ fit: $(VENV)/base $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/fit.py $(ONLY)
 
 papers: $(VENV)/base $(VENV)/kernels
-	$(BIN)/sparseface reproduce all --data "$(DATA)/att_faces.zip" --data "$(DATA)/CroppedYale.zip" --out reports/papers
+	$(BIN)/sparseface reproduce all --out reports/papers \
+		$(foreach set,att_faces CroppedYale cmu mfr2,--data "$(DATA)/$(set).zip")
 
 accuracy: $(VENV)/base $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/accuracy.py $(ONLY)

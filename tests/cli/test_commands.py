@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from sparseface.datasets import write_rendered
-from sparseface.experiments import papers, protocols
+from sparseface.experiments import protocols
 
 NAMES = ["=SUM(A1)", "<b>x<b> [red] $x^$", "Zoe\u0308, 李 |"]
 
@@ -198,16 +198,6 @@ def test_evaluate_writes_a_self_contained_page(home, run):
     assert re.findall('src="(.{15})', page) == ["data:image/png;"] * 2 and "<b>" not in page
     rows = list(csv.DictReader((home / "report/evaluation.csv").read_text().splitlines()))
     assert len(rows) == 4 and float(rows[0]["rank1"]) == 1 > float(rows[2]["rank1"])
-
-
-def test_reproduce_all_quick(run, tmp_path):
-    run("reproduce", "all", "--quick", "--out", tmp_path)
-    assert re.findall(r"\]\((.+)\.md\)", (tmp_path / "index.md").read_text()) == list(papers.NAMES)
-    for name in papers.NAMES:
-        assert json.loads((tmp_path / f"{name}.json").read_text())["claims"]
-        assert all(
-            (tmp_path / png).exists() for png in re.findall(r"\((\S+\.png)\)", (tmp_path / f"{name}.md").read_text())
-        )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from scipy.stats import binomtest, ttest_1samp
 
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import cases, evaluation, protocols, scenarios, signals, statistics, structured
-from sparseface.experiments.bench import Bench
 from sparseface.parallel import Workers
 from sparseface.vision.images import grey
 
@@ -102,9 +101,7 @@ def test_a_missed_face_is_a_failure_and_each_probe_is_a_stranger_once(cmu, deep)
     for k in np.flatnonzero(hidden):
         images[k][10:115, 25:105] = 0
     faces = replace(faces, images=images)
-    found = evaluation.evaluate(
-        Bench.of(faces, Workers()), faces, ["standard"], {"robust": evaluation.contender("robust")}, most_probes=99
-    )
+    found = evaluation.evaluate(faces, ["robust"], ["standard"], probes=99)
     (row,) = found["rows"]
     assert 0.2 < row["rank1"][0] <= row["found"][0] <= 1 - hidden.sum() / row["probes"]
     assert (row["strangers"], row["stranger_people"]) == (row["probes"], 6)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Exit, Option, Typer
 
-from sparseface.cli import enroll, identify, research
+from sparseface.cli import demo, enroll, evaluate, identify, research
 from sparseface.cli.console import note
 from sparseface.errors import SparsefaceError
 
@@ -24,11 +24,11 @@ gallery = Typer(
 )
 
 for command in (
-    research.demo,
+    demo.demo,
     enroll.enroll,
     identify.identify,
     identify.explain,
-    research.evaluate,
+    evaluate.evaluate,
     research.case,
     research.reproduce,
 ):

@@ -48,7 +48,6 @@ Jobs = Annotated[int, Option(metavar="N", help="Cores to use; -1 for all.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work, faces included, to this Dask scheduler.")
 ]
-Folder = Annotated[Path, Option("--out", metavar="DIR", file_okay=False, help="Where to write.")]
 Data = Annotated[Path | None, Option(metavar="PATH", help="A data set's folder or zip. Without it, rendered faces.")]
 Seed = Annotated[int, Option(min=0, help="Seeds every random choice.")]
 

@@ -1,6 +1,7 @@
 """Measure recognition from image to answer: known people, strangers, and growing damage."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -8,22 +9,21 @@ import numpy as np
 
 from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
-from sparseface.experiments import protocols
+from sparseface.experiments import selection
 from sparseface.experiments.bench import Answers, Bench, thin
+from sparseface.experiments.contenders import Cell, Contender, Methods, contender, described, grids
+from sparseface.experiments.protocols import SPLITS, Trial, build, usual_protocols
+from sparseface.experiments.provenance import record
 from sparseface.experiments.statistics import share_of_people
-from sparseface.matching import papers
-from sparseface.matching.pipeline import FITS, Method
+from sparseface.parallel import Workers
 from sparseface.vision.faces import FRAME, Framer
+
+__all__ = ["Run", "contender", "evaluate", "run", "summary"]
 
 SWEEPS = {"block": (0, 20, 40, 60, 70, 80, 90), "turned": (0, 5, 10, 15, 20, 30, 40)}
 SWEEP_PROBES, RANKS, MISTAKES = 120, 10, 8
 STRANGER_FOLDS = 5
-
-
-class Contender(NamedTuple):
-    method: Method | None
-    """None for the bench's own pipeline."""
-    threshold: float
+Values = float | Sequence[float] | None
 
 
 class Run(NamedTuple):
@@ -34,11 +34,7 @@ class Run(NamedTuple):
     strangers: list[tuple[Faces, Answers]]
 
 
-def contender(name: str) -> Contender:
-    return Contender(None, FITS) if name == "robust" else Contender(papers.PaperMethod(name), papers.THRESHOLD)
-
-
-def stranger_galleries(trial: protocols.Trial, folds: int = STRANGER_FOLDS) -> Iterator[tuple[Faces, Faces]]:
+def stranger_galleries(trial: Trial, folds: int = STRANGER_FOLDS) -> Iterator[tuple[Faces, Faces]]:
     """Galleries, each with people who are not in it: the data set's own strangers if it has any.
 
     Otherwise the people are left out in turn, so that each probe is a stranger exactly once.
@@ -51,7 +47,7 @@ def stranger_galleries(trial: protocols.Trial, folds: int = STRANGER_FOLDS) -> I
         yield trial.gallery[~np.isin(trial.gallery.names, left_out)], trial.probes.select(name=left_out)
 
 
-def run(bench: Bench, trial: protocols.Trial, who: Contender, label: str = "", folds: int = STRANGER_FOLDS) -> Run:
+def run(bench: Bench, trial: Trial, who: Contender, label: str = "", folds: int = STRANGER_FOLDS) -> Run:
     known = bench.answer(bench.enrol(trial.gallery), trial.probes, *who, label)
     strangers = [
         (others, bench.answer(bench.enrol(gallery), others, *who, label and f"{label}, strangers"))
@@ -81,50 +77,102 @@ def summary(known: Sequence[Answers], strangers: Sequence[Answers]) -> dict:
 
 
 def evaluate(
-    bench: Bench,
     faces: Faces,
-    names: Sequence[str],
-    contenders: Mapping[str, Contender],
+    methods: Methods = ("robust",),
+    protocols: Sequence[str] | None = None,
+    *,
+    lam: Values = None,
+    patch: Values = None,
+    project: Values = None,
+    views: Values = None,
+    ratio: Values = None,
     occluder: np.ndarray | None = None,
+    cropped: bool | None = None,
+    probes: int | None = None,
     seed: int = 0,
-    most_probes: int | None = None,
+    workers: Workers | None = None,
 ) -> dict:
-    """Each named protocol with each method, then growing damage on the standard split."""
+    """Each protocol with each method, then growing damage on the standard split.
+
+    Parameters
+    ----------
+    methods : names, or a dictionary from labels to names, scikit-learn classifiers or results of :func:`contender`
+    protocols : by default, the data set's usual ones
+    lam, patch, project, views, ratio : settings of the papers' methods. Several values make a grid, from which each
+        protocol's setting is chosen on its training faces.
+    probes : the most to try in a protocol
+    """
     if len(faces.people) < 2:
         raise SparsefaceError(f"accuracy needs two people or more, and there is only {faces.people[0]}")
-    faces, rows, outcomes, mistakes = bench.placed(faces), [], [], []
+    settings = {"lam": lam, "patch": patch, "project": project, "views": views, "ratio": ratio}
+    cells, names = grids(methods, seed, **settings), list(dict.fromkeys(protocols or usual_protocols(faces)))
+    bench = Bench.of(faces, workers or Workers(), cropped)
+    faces, rows, outcomes, mistakes, maps = bench.placed(faces), [], [], [], []
 
-    def trial_of(protocol: str, most: int | None) -> protocols.Trial:
-        trial = protocols.build(faces, protocol, occluder, seed)
-        probes = thin(trial.probes.select(name=trial.gallery.people), most)
-        return trial._replace(probes=probes, outsiders=thin(trial.outsiders, most))
+    def trial_of(protocol: str, most: int | None) -> Trial:
+        trial = build(faces, protocol, occluder, seed)
+        asked = thin(trial.probes.select(name=trial.gallery.people), most)
+        return trial._replace(probes=asked, outsiders=thin(trial.outsiders, most))
+
+    @cache
+    def choices(protocol: str) -> dict[str, selection.Choice]:
+        steps, folds = protocol.split("+"), []
+        if any(len(grid) > 1 for grid in cells.values()):
+            gallery = build(faces, steps.pop(0) if steps[0] in SPLITS else "standard", occluder, seed).gallery
+            folds = list(selection.held_out_trials(gallery, steps, occluder, seed))
+        return {m: selection.choose(bench, folds, grid, f"{protocol}, choosing for {m}") for m, grid in cells.items()}
 
     for name in names:
-        trial = trial_of(name, most_probes)
-        for method, who in contenders.items():
-            found, about = run(bench, trial, who, f"{name}, {method}"), {"protocol": name, "method": method}
-            enrolled = sum(probe is not None for probe in bench.subjects(trial.gallery))
-            figures = summary([found.known], [answers for _, answers in found.strangers])
+        trial = trial_of(name, probes)
+        enrolled = sum(probe is not None for probe in bench.subjects(trial.gallery))
+        for method, choice in choices(name).items():
+            chosen, about = cells[method][choice.cell], {"protocol": name, "method": method}
+            found = run(bench, trial, chosen.who, f"{name}, {method}")
             rows.append(
-                about | {"enrolled": enrolled, "offered": len(trial.gallery), "cmc": _cmc(found.known)} | figures
+                about
+                | {"settings": chosen.settings, "enrolled": enrolled, "offered": len(trial.gallery)}
+                | {"cmc": _cmc(found.known)}
+                | summary([found.known], [answers for _, answers in found.strangers])
             )
             outcomes += [about | outcome for outcome in _outcomes(found)]
-            if method == next(iter(contenders)):
+            if method == next(iter(cells)):
                 mistakes += [about | mistake for mistake in _mistakes(bench, trial.gallery, found)]
+            if len(cells[method]) > 1:
+                maps.append(about | _grid(bench, trial, cells[method], choice, f"{name}, grid of {method}"))
 
+    usual = {method: cells[method][choice.cell].who for method, choice in choices("standard").items()}
+    most, deep = min(probes or SWEEP_PROBES, SWEEP_PROBES), bench.locator.pipeline.deep
+    return {
+        "data": faces.kind, "seed": seed, "networks": deep, "rows": rows, "grids": maps, "outcomes": outcomes,
+        "sweeps": _sweeps(bench, lambda protocol: trial_of(protocol, most), usual),
+        "mistakes": sorted(mistakes, key=itemgetter("score"), reverse=True)[:MISTAKES],
+        "run": record(
+            seed, data=faces.kind, methods=described(methods), protocols=names, **settings, cropped=cropped,
+            probes=probes, networks=deep,
+        ),
+    }  # fmt: skip
+
+
+def _grid(bench: Bench, trial: Trial, cells: Sequence[Cell], choice: selection.Choice, label: str) -> dict:
+    """Rank 1 in every cell, on the probes too. Those figures come after the choice, and play no part in it."""
+    answers = (bench.answer(bench.enrol(trial.gallery), trial.probes, *cell.who, label) for cell in cells)
+    return {
+        "settings": [cell.settings for cell in cells], "chosen": choice.cell, "held_out": choice.held_out,
+        "probes": [share_of_people(each.right, each.people) for each in answers],
+    }  # fmt: skip
+
+
+def _sweeps(bench: Bench, trial_of: Callable[[str], Trial], contenders: Mapping[str, Contender]) -> dict:
     sweeps: dict[str, dict] = {
         kind: {"levels": levels, "rank1": {m: [] for m in contenders}} for kind, levels in SWEEPS.items()
     }
-    enrolled_once = bench.enrol(trial_of("standard", None).gallery)
+    enrolled = bench.enrol(trial_of("standard").gallery)
     for kind, level in ((kind, level) for kind, levels in SWEEPS.items() for level in levels):
-        probes = trial_of(f"{kind}{level}", min(most_probes or SWEEP_PROBES, SWEEP_PROBES)).probes
+        probes = trial_of(f"{kind}{level}").probes
         for method, who in contenders.items():
-            answers = bench.answer(enrolled_once, probes, *who, f"{kind}{level}, {method}")
+            answers = bench.answer(enrolled, probes, *who, f"{kind}{level}, {method}")
             sweeps[kind]["rank1"][method].append(share_of_people(answers.right, answers.people))
-    return {
-        "data": faces.kind, "seed": seed, "networks": bench.locator.pipeline.deep, "rows": rows, "sweeps": sweeps,
-        "outcomes": outcomes, "mistakes": sorted(mistakes, key=itemgetter("score"), reverse=True)[:MISTAKES],
-    }  # fmt: skip
+    return sweeps
 
 
 def _cmc(answers: Answers) -> list[float]:

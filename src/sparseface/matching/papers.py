@@ -1,5 +1,6 @@
 """The papers' methods: SRC on grey pixels, or on a random projection of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,15 +19,22 @@ from sparseface.vision.landmarks import similarity, usual_in
 
 METHODS = (*CONVEX, "structomp")
 SHAPE = (96, 80)
-LAMBDAS = {"l1": 0.01, "jobs": 0.005} | PATCH_LAMBDAS  # on pixels, as fractions of the maximum
+# As fractions of the maximum. These and the next two were chosen on the odd-numbered people of four data sets.
+LAMBDAS = {"l1": 0.01, "bagging": 0.4, "bolasso": PATCH_LAMBDAS["bolasso"], "jobs": 0.3, "structomp": 0.01}
+# Raw patches match by brightness, and the brightest decide. The methods that fit whole faces gained nothing from this.
+NORMALIZES_PATCHES = ("bagging", "jobs")
+NORMALIZES_FACES = ("l1",)
+PROJECTED_LAMBDA = 0.01
+PATCHES, SAMPLES = 200, 30
 THRESHOLD = 0.5
 MOST_VIEWS = 10_000  # more than there are places for a patch
+MOST_ENTRIES = 2**29  # of all enrolled faces' patches: 4 GiB
 CELL = 4  # pixels on the side of a cell of the error term
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Patches of the pixels, or with ``project`` bootstrap samples of half of that many random features."""
+    """Views are patches of the pixels, or with ``project`` bootstrap samples of that many random features."""
 
     project: int | None = None
     patch: int = 12
@@ -34,11 +42,23 @@ class Settings:
     """200 patches or 30 bootstrap samples, unless given."""
     lam: float | None = None
     """A fraction of the least lambda that gives an empty code."""
+    ratio: float = 0.5
+    """L/m: a bootstrap sample's size over ``project``."""
+    seed: int = 0
 
     def __post_init__(self) -> None:
         check_fraction(self.lam)
         if (self.views or 0) > MOST_VIEWS or (self.project or 0) > SHAPE[0] * SHAPE[1]:
             raise SparsefaceError(f"views can be at most {MOST_VIEWS:,}, and project at most {SHAPE[0] * SHAPE[1]:,}")
+        if not 0 < self.ratio <= 1:
+            raise SparsefaceError(f"ratio must be above 0 and at most 1, not {self.ratio}")
+
+
+def settings_of(method: str, projected: bool) -> tuple[str, ...]:
+    """The settings that change what a method does."""
+    if method in ("l1", "structomp"):
+        return "lam", "project"
+    return "lam", "project", "views", "ratio" if projected else "patch"
 
 
 def check_fraction(lam: float | None) -> None:
@@ -47,9 +67,9 @@ def check_fraction(lam: float | None) -> None:
 
 
 def normalized(columns: np.ndarray) -> np.ndarray:
-    """Each column centred and at unit norm; a flat one is zero. Views may be stacked along the first axis."""
-    centred = columns - columns.mean(axis=-2, keepdims=True)
-    return centred / (np.linalg.norm(centred, axis=-2, keepdims=True) + 1e-9)
+    """Each column centred and at unit norm; a flat one is zero."""
+    centred = columns - columns.mean(axis=0)
+    return centred / (np.linalg.norm(centred, axis=0) + 1e-9)
 
 
 def code_with_error(
@@ -76,7 +96,6 @@ class Code(NamedTuple):
     scores: np.ndarray
     """Each person's share of the squared drop in residual. It ranks as the residual does."""
     coefficients: np.ndarray
-    """Of the enrolled pixels."""
     mask: np.ndarray
 
 
@@ -97,40 +116,63 @@ class PaperMethod:
 
 
 class Dictionary:
-    def __init__(self, method: str, faces: list[Face], labels: np.ndarray, options: Settings) -> None:
+    def __init__(self, method: str, faces: list[Face], labels: np.ndarray, settings: Settings) -> None:
         self.method, self.labels, self.pixels = method, labels, _pixels(faces)
-        self._projection, self._lam = None, options.lam
-        if options.project is None:
-            self._samples = patches(SHAPE, options.patch, options.views or 200)
+        self._projection, self._patches, project = None, None, settings.project
+        self._lam = settings.lam or (LAMBDAS[method] if project is None else PROJECTED_LAMBDA)
+        if project is None:
+            self._samples = patches(SHAPE, settings.patch, settings.views or PATCHES, settings.seed)
+            if method in NORMALIZES_PATCHES:
+                if settings.patch == 1:
+                    raise SparsefaceError(f"{method} centres each patch, so a patch must be at least 2 pixels a side")
+                if self._samples.size * len(faces) > MOST_ENTRIES:
+                    raise SparsefaceError(f"the patches of {len(faces):,} photos need over 4 GiB; lower views or patch")
+                # Overlapping patches no longer share their values, so each gets rows of its own.
+                self._patches, self._samples = self._samples, np.arange(self._samples.size).reshape(self._samples.shape)
         elif method == "structomp":
             raise SparsefaceError("structomp finds regions of pixels, so it cannot work on a projection")
         else:
-            self._samples = bootstrap(options.project, options.views or 30, -(-options.project // 2))
-            self._projection = np.random.default_rng(0).normal(size=(options.project, len(self.pixels)))
-        self._A, self._norms = self._measure(self.pixels)
+            size = math.ceil(round(settings.ratio * project, 6))
+            self._samples = bootstrap(project, settings.views or SAMPLES, size, settings.seed)
+            self._projection = np.random.default_rng(settings.seed).normal(size=(project, len(self.pixels)))
+        self._A = self._measure(self.pixels)
 
-    def _measure(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        measured = pixels if self._projection is None else self._projection @ pixels
-        norms = np.linalg.norm(measured, axis=0) + 1e-12
-        return np.ascontiguousarray(measured / norms), norms
+    def _measure(self, pixels: np.ndarray) -> np.ndarray:
+        """Columns of unit norm."""
+        if self._projection is not None:
+            measured = self._projection @ pixels
+        elif self._patches is not None:
+            measured = np.empty((*self._patches.shape, pixels.shape[1]))
+            for view, rows in zip(measured, self._patches, strict=True):
+                view[:] = normalized(pixels[rows])
+            measured = measured.reshape(-1, pixels.shape[1])
+        else:
+            measured = normalized(pixels) if self.method in NORMALIZES_FACES else pixels.copy()
+        measured /= np.sqrt(np.einsum("ij,ij->j", measured, measured)) + 1e-12
+        return measured
 
     def code(self, faces: list[Face]) -> list[Code]:
-        Y, norms = self._measure(_pixels(faces))
+        Y = self._measure(_pixels(faces))
         if self.method == "structomp":
-            coded = [code_with_error(self._A, y, SHAPE, self._lam or 0.01) for y in Y.T]
+            coded = [code_with_error(self._A, y, SHAPE, self._lam) for y in Y.T]
         else:
-            fraction = self._lam or (LAMBDAS[self.method] if self._projection is None else 0.01)
             codes = sparse_code(
-                self.method, self._A, Y, fraction, self._samples, relative_S=self._projection is None, tol=1e-3
+                self.method, self._A, Y, self._lam, self._samples, relative_S=self._projection is None, tol=1e-3
             )
             coded = [(coef, np.zeros(SHAPE, bool)) for coef in codes.T]
         results = []
-        for y, norm, (coef, mask) in zip(Y.T, norms, coded, strict=True):
+        for y, (coef, mask) in zip(Y.T, coded, strict=True):
             visible = ~mask.ravel() if mask.any() else np.s_[:]
             residuals = class_residuals(self._A[visible], y[visible], coef, self.labels)
             drops = np.maximum(np.linalg.norm(y[visible]) - residuals, 0) ** 2
-            results.append(Code(drops / (drops.sum() + 1e-24), coef * norm / self._norms, mask))
+            results.append(Code(drops / (drops.sum() + 1e-24), coef, mask))
         return results
+
+    def picture(self, face: Face, code: Code) -> np.ndarray:
+        """The code's mix of the enrolled photos, at the brightness and contrast of the face's visible part."""
+        mix = (self.pixels @ (code.coefficients / (np.linalg.norm(self.pixels, axis=0) + 1e-12)))[:, None]
+        terms, visible = np.hstack([mix, np.ones_like(mix)]), ~code.mask.ravel()
+        return (terms @ np.linalg.lstsq(terms[visible], _pixels([face])[visible])[0]).reshape(SHAPE)
 
 
 def upright_pose(face: Face) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparseface.errors import SparsefaceError
 from sparseface.matching.comparison import Comparison
-from sparseface.matching.papers import SHAPE, PaperMethod
+from sparseface.matching.papers import PaperMethod
 from sparseface.matching.pipeline import Verdict
 from sparseface.recognition.identification import Finding, Identifier
 from sparseface.recognition.locating import Scene
@@ -62,7 +62,7 @@ def _reasons(identifier: Identifier, comparison: Comparison, verdict: Verdict) -
     if isinstance(identifier.method, PaperMethod):
         dictionary = comparison.enrolled.once(identifier.method.dictionary)
         (code,) = dictionary.code([comparison.probe.face])
-        return Reasons(code.coefficients, code.mask, (dictionary.pixels @ code.coefficients).reshape(SHAPE), UPRIGHT)
+        return Reasons(code.coefficients, code.mask, dictionary.picture(comparison.probe.face, code), UPRIGHT)
     matchers = identifier.locator.pipeline.matchers
     if verdict.stage and matchers.upright in verdict.stage.matchers:
         return by_gradients(comparison, matchers, int(verdict.scores.argmax()))

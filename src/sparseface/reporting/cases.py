@@ -50,6 +50,7 @@ def draw_case(
             for (picture, bars), row in zip(grid.T, rows, strict=True):
                 share = "empty code" if row.empty else f"coefficient share {row.share:.2f}"
                 show(picture, row.picture, f"{METHODS[row.method][0]}\n{share}")
+                picture.title.set_fontsize(8)
                 picture.set_xlabel("λ " * (row.lam is not None) + lambda_label(row), fontsize=8)
                 bars.bar(np.arange(photos) + 1, row.coef, color=colours)
                 bars.axhline(0, color="black", linewidth=0.5)

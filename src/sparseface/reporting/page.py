@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from markdown_it import MarkdownIt
 
@@ -28,6 +28,18 @@ CREDITS = {
 _STYLE = """body{font:16px/1.5 system-ui,sans-serif;max-width:62rem;margin:2rem auto;padding:0 1rem;color:#222}
 img{max-width:100%}table{border-collapse:collapse;display:block;overflow-x:auto;font-variant-numeric:tabular-nums}
 th,td{padding:.25rem .8rem;border-bottom:1px solid #ddd;text-align:left}"""
+
+
+class Link(str):
+    """A table's cell that leads to another page."""
+
+    target: str
+
+    @classmethod
+    def to(cls, text: str, target: str) -> Self:
+        self = cls(text)
+        self.target = target
+        return self
 
 
 def number(value: float, digits: int = 2, scale: float = 1) -> str:
@@ -58,7 +70,7 @@ class Page:
     def table(self, header: Sequence[str], rows: Iterable[Sequence], suffix: str | None = None) -> None:
         """With a ``suffix`` for their names, it is also written as CSV and LaTeX files."""
         rows = list(rows)
-        lines = [[for_markdown(str(cell)) for cell in row] for row in (header, *rows)]
+        lines = [[_markdown(cell) for cell in row] for row in (header, *rows)]
         lines.insert(1, ["---"] * len(header))
         self.text("\n".join("| " + " | ".join(line) + " |" for line in lines))
         if suffix:
@@ -73,10 +85,10 @@ class Page:
 
     def record(self, run: dict) -> None:
         """End with what it takes to run this again."""
-        given = {name: value for name, value in run["settings"].items() if value not in (None, [], ())}
-        settings = "; ".join(f"{name} {json.dumps(_plain(value), ensure_ascii=False)}" for name, value in given.items())
+        given = {name: value for name, value in _plain(run["settings"]).items() if value not in (None, [])}
+        settings = "; ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in given.items())
         versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
-        self.text("## This run", for_markdown(f"Seed {run['seed']}; {settings}."), for_markdown(f"{versions}."))
+        self.text("## This run", for_markdown(f"Seed {run['seed']}; {settings}."), for_markdown(versions))
 
     def save(self, data: Any = None) -> Path:
         """Write the Markdown, and the data as JSON without its pictures."""
@@ -100,11 +112,15 @@ class Page:
         return path
 
 
+def _markdown(cell: Any) -> str:
+    return f"[{for_markdown(cell)}]({cell.target})" if isinstance(cell, Link) else for_markdown(str(cell))
+
+
 def _plain(value: Any) -> Any:
     value = value._asdict() if hasattr(value, "_asdict") else value
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items() if key not in ("picture", "pictures")}
     value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return float(f"{value:.5g}") if isinstance(value, float) else value

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from sparseface.experiments.statistics import VERDICTS
 from sparseface.experiments.structured import FORWARD, ORACLE, OURS
 from sparseface.reporting import cases
-from sparseface.reporting.drawing import BLUE, GREEN, METHODS, band, figure, log_axis, show
-from sparseface.reporting.page import CREDITS, Page, interval
+from sparseface.reporting.drawing import BLUE, GREEN, MARKERS, METHODS, ORANGE, RED, band, figure, log_axis, show
+from sparseface.reporting.page import CREDITS, Link, Page, interval
 
 TITLES = {
     "figure2": "JOBS Figure 2: recovery against the sampling ratio",
@@ -40,39 +41,44 @@ _SIGNALS = {
 }
 
 
-def write_experiment(name: str, data: dict, folder: str | os.PathLike, quick: bool) -> Path:
-    page = Page(folder, name, TITLES[name])
-    page.text(
-        "**A quick run: too few trials to judge a claim.**" * quick + " " * quick + "Brackets give 95% intervals."
-    )
+def write_experiment(data: dict, folder: str | os.PathLike, figures: str = "png") -> Path:
+    """The report of ``papers.reproduce``."""
+    settings = data["run"]["settings"]
+    name = settings["experiment"]
+    page = Page(folder, name, TITLES[name], figures)
+    page.text("**A quick run: too few trials to judge a claim.** " * settings["quick"] + "Brackets give 95% intervals.")
     writers = {"figure2": _figure2, "table2": _table2, "table3": _table3, "table4": _table4}
     writers.get(name, cases.add_study if name.startswith("case") else _structured)(page, data)
     page.text(
-        "## Claims", "A claim holds if the interval of its paired margin lies above 0, and does not if it lies below."
+        "## Claims",
+        "A claim holds if the interval of its paired margin lies above 0, and does not if it lies below. "
+        "In a tie, every margin is 0.",
     )
-    page.table(
-        ["Claim", "Margin", "Verdict"], [[c["claim"], interval(c["margin"], 3), c["verdict"]] for c in data["claims"]]
-    )
+    claims = [[claim["claim"], interval(claim["margin"], 3), claim["verdict"]] for claim in data["claims"]]
+    page.table(["Claim", "Margin", "Verdict"], claims, "claims")
+    page.record(data["run"])
     return page.save(data)
 
 
-def write_index(folder: str | os.PathLike, sources: list[str]) -> Path:
-    """List every experiment that the folder holds."""
-    page = Page(folder, "index", "The papers' experiments")
-    if sources:
-        page.text(f"Written by `sparseface reproduce`. The face experiments ran on {' and '.join(sources)}.")
-        page.text("The paper's ran on AR, so its figures for them are not ours to match." * ("AR" not in sources))
-    lines = []
+def write_index(folder: str | os.PathLike) -> Path:
+    """List every experiment that the folder holds, whichever run wrote it."""
+    page, rows, sources, any_quick = Page(folder, "index", "The papers' experiments"), [], {}, False
     for name, title in TITLES.items():
-        if (path := page.folder / f"{name}.json").exists():
-            verdicts = Counter(claim["verdict"] for claim in json.loads(path.read_text("utf-8")).get("claims", []))
-            lines.append(
-                f"| [{title}]({name}.md) | {verdicts['holds']} | {verdicts['not shown']} | "
-                f"{verdicts['does not hold']} |"
-            )
+        path = page.folder / f"{name}.json"
+        stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
+        if "claims" in stored and "run" in stored:  # `case` writes files of the same names
+            settings, verdicts = stored["run"]["settings"], Counter(claim["verdict"] for claim in stored["claims"])
+            link = Link.to(title + " (quick run)" * settings["quick"], f"{name}.md")
+            rows.append([link, ", ".join(settings["data"]), *(verdicts[verdict] for verdict in VERDICTS)])
+            sources |= dict.fromkeys(settings["data"])
+            any_quick |= settings["quick"]
     page.text(
-        "\n".join(["| Experiment | Claims that hold | Not shown | That do not hold |", "|---|---|---|---|", *lines])
+        "Written by `sparseface reproduce`.",
+        "**A quick run has too few trials to judge a claim.**" * any_quick,
+        "The paper's face experiments ran on AR, so its figures for them are not ours to match."
+        * bool(sources and "AR" not in sources),
     )
+    page.table(["Experiment", "Faces", "Claims that hold", "Ties", "Not shown", "That do not hold"], rows, "claims")
     page.text(*(CREDITS.get(source, "") for source in sources))
     return page.save()
 
@@ -84,12 +90,13 @@ def _figure2(page: Page, data: dict) -> None:
         "authors' companion paper (arXiv 1812.08808), with Bagging at L=m.",
     )
     page.table(
-        ["m", "l1", "Paper", "Bagging", "Paper", "JOBS", "Bolasso"],
+        ["m", "l1", "Paper's l1", "Bagging", "Paper's Bagging", "JOBS", "Bolasso"],
         [
             [p["m"], interval(p["peak"]["l1"]), p["paper"]["l1"], interval(p["peak"]["bagging"]), p["paper"]["bagging"]]
             + [interval(p["peak"][name]) for name in ("jobs", "bolasso")]
             for p in data["panels"]
         ],
+        "results",
     )
     page.text(
         "Where JOBS falls under 0 dB, which the zero vector reaches, the paper's bound of 200 on lambda is too low "
@@ -103,7 +110,8 @@ def _figure2(page: Page, data: dict) -> None:
                     axes.plot(
                         data["ratios"], np.array(curve)[:, 0], style, color=colour, linewidth=1, label=f"{label}, K={K}"
                     )
-                band(axes, data["ratios"], curves[-1], f"{label}, K={data['K'][-1]}", colour)
+                name = f"{label}, K={data['K'][-1]}"
+                band(axes, data["ratios"], curves[-1], name, colour, marker=MARKERS[method])
             axes.axhline(panel["peak"]["l1"][0], color="black", linewidth=1, label="l1")
             axes.set(
                 title=f"m = {panel['m']}", xlabel="L/m", ylabel="recovered SNR (dB)" * (panel is data["panels"][0])
@@ -125,11 +133,12 @@ def _figure2(page: Page, data: dict) -> None:
 def _table2(page: Page, data: dict) -> None:
     page.text(_GAUSSIAN.format(data["trials"]), "K=100. Intervals are from resampling the trials.")
     page.table(
-        ["m", "SNR (dB)", "JOBS", "Paper", "Bagging", "Paper"],
+        ["m", "SNR (dB)", "JOBS", "Paper's JOBS", "Bagging", "Paper's Bagging"],
         [
             [r["m"], r["snr"], interval(r["jobs"], 1), r["paper jobs"], interval(r["bagging"], 1), r["paper bagging"]]
             for r in data["rows"]
         ],
+        "results",
     )
 
 
@@ -140,11 +149,12 @@ def _table3(page: Page, data: dict) -> None:
     )
     names = "jobs", "bagging", "bolasso"
     page.table(
-        ["m", "JOBS", "Paper", "Bagging", "Paper", "Bolasso", "Paper"],
+        ["m", *(whose + METHODS[name][0] for name in names for whose in ("", "Paper's "))],
         [
             [row["m"], *(cell for n in names for cell in (interval(row[n], 1), row[f"paper {n}"]))]
             for row in data["rows"]
         ],
+        "results",
     )
 
 
@@ -156,16 +166,17 @@ def _table4(page: Page, data: dict) -> None:
         f"one split of AR."
     )
     page.table(
-        ["Data", "Method", "Accuracy", "Paper", "L/m, K", "Paper", "Non-zero (%)", "Paper"],
+        ["Data", "Method", "Accuracy", "Paper's", "L/m, K", "Paper's L/m, K", "Non-zero (%)", "Paper's (%)"],
         [
             [
                 row["data"], METHODS[row["method"]][0],
-                interval(np.clip(row["accuracy"], 0, 1).tolist(), 3), row["paper"][0],
+                interval(row["accuracy"], 3), row["paper"][0],
                 "{}, {} ({} of {})".format(*row["choice"][0], row["choice"][1], data["splits"]),
                 "{}, {}".format(*row["paper"][1:3]), interval(row["sparsity"], 1), row["paper"][3],
             ]
             for row in data["rows"]
         ],
+        "results",
     )  # fmt: skip
 
 
@@ -180,27 +191,31 @@ def _structured(page: Page, data: dict) -> None:
         "that signal, and the oracle the k largest entries. No support exceeds 3n/4. The paper's figures are its "
         "authors' saved means, or single runs where marked.",
     )
-
-    def cell(row: dict, method: str) -> str:
-        paper = f"; paper {row['paper'][method]}{' (one run)' * row['single']}" if method in row["paper"] else ""
-        return interval(row["errors"][method], 3) + paper
-
     methods = list(rows[0]["errors"])
+
+    def printed(row: dict, method: str) -> str | float:
+        value = row["paper"].get(method, "")
+        return f"{value} (one run)" if value and row["single"] else value
+
     page.table(
         ["Method", *(f"n={row['n']} ({row['n'] / k:.2g} k)" for row in rows)],
-        [[m, *(cell(row, m) for row in rows)] for m in methods],
+        [[m, *(interval(row["errors"][m], 3) for row in rows)] for m in methods]
+        + [
+            [f"As published: {m}", *(printed(row, m) for row in rows)]
+            for m in methods
+            if any(m in row["paper"] for row in rows)
+        ],
+        "results",
     )
-    colours = {OURS: GREEN, FORWARD: BLUE, ORACLE: "black", "OMP": "#D55E00", "Lasso": "#E69F00"}
+    colours = {OURS: GREEN, FORWARD: BLUE, ORACLE: "black", "OMP": RED, "Lasso": ORANGE}
     with figure(page.figure("error", "Error against n/k"), 7.5, 3.8) as canvas:
-        axes, markers = canvas.subplots(), iter("s^vD")
+        axes, markers = canvas.subplots(), iter("s^vD<>Po")
         for method in methods:
             estimates = np.array([row["errors"][method] for row in rows])
             style = (
                 {"marker": "", "linestyle": "--"}
                 if method == ORACLE
-                else {}
-                if method in colours
-                else {"marker": next(markers), "linewidth": 0.8}
+                else {"marker": next(markers)} | ({} if method in colours else {"linewidth": 0.8})
             )
             band(
                 axes,
