@@ -104,8 +104,8 @@ def test_the_roc_agrees_with_scikit_learn_and_a_missed_face_is_never_accepted(se
     assert roc(scores, same)[1][-1] == pytest.approx(1 - 1 / same.sum())
 
 
-def test_pairs_tell_people_apart(rendered):
-    first, second = rendered.select(condition=[1, 2]), rendered.select(condition=[3, 14])
+def test_pairs_tell_people_apart(orl):
+    first, second = (orl.select(name=["s2", "s4", "s6", "s8"], photo=photos) for photos in ([1, 2], [3, 4]))
     pairs = Pairs(first[np.r_[:8, :8]], second[np.r_[:8, 2:8, :2]])
     assert all(row["area"] > 0.85 for row in evaluate_pairs(pairs, ["robust", "jobs"])["rows"])
     with pytest.raises(SparsefaceError, match="no training faces"):

@@ -1,5 +1,6 @@
 """Table 4 of the JOBS paper: SRC on 50 random features, with parameters chosen on the training faces."""
 
+import warnings
 from collections import Counter
 from itertools import product
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
-from sparseface.estimators import SparseRepresentationClassifier
+from sparseface.estimators import EmptyCodeWarning, SparseRepresentationClassifier
 from sparseface.experiments.statistics import claim, mean_share
 from sparseface.parallel import Workers
 
@@ -56,7 +57,8 @@ def table4(data: list[Faces], quick: bool, workers: Workers) -> dict:
     splits, rows, claims = 2 if quick else 8, [], []
     for faces in data:
         shared = faces.pixels().astype(np.float32), faces.names, quick
-        runs = list(workers.map(_trial, list(product(PAPER, range(splits))), shared, f"Table 4, {faces.kind}"))
+        with warnings.catch_warnings(action="ignore", category=EmptyCodeWarning):  # the paper's Bolasso has them
+            runs = list(workers.map(_trial, list(product(PAPER, range(splits))), shared, f"Table 4, {faces.kind}"))
         accuracy, sparsity, overlap = {}, {}, runs[0][3]
         for k, method in enumerate(PAPER):
             own = runs[k * splits : (k + 1) * splits]

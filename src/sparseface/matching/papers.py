@@ -19,11 +19,10 @@ from sparseface.vision.landmarks import similarity, usual_in
 
 METHODS = (*CONVEX, "structomp")
 SHAPE = (96, 80)
-# As fractions of the maximum. These and the next two were chosen on the odd-numbered people of four data sets.
+# As fractions of the maximum. Bagging's and JOBS's were chosen on every second person of four data sets.
 LAMBDAS = {"l1": 0.01, "bagging": 0.4, "bolasso": PATCH_LAMBDAS["bolasso"], "jobs": 0.3, "structomp": 0.01}
 # Raw patches match by brightness, and the brightest decide. The methods that fit whole faces gained nothing from this.
 NORMALIZES_PATCHES = ("bagging", "jobs")
-NORMALIZES_FACES = ("l1",)
 PROJECTED_LAMBDA = 0.01
 PATCHES, SAMPLES = 200, 30
 THRESHOLD = 0.5
@@ -147,7 +146,7 @@ class Dictionary:
                 view[:] = normalized(pixels[rows])
             measured = measured.reshape(-1, pixels.shape[1])
         else:
-            measured = normalized(pixels) if self.method in NORMALIZES_FACES else pixels.copy()
+            measured = pixels.copy()
         measured /= np.sqrt(np.einsum("ij,ij->j", measured, measured)) + 1e-12
         return measured
 

@@ -28,6 +28,7 @@ METHODS = {
 }  # fmt: skip
 # For readers who see no colour at all, as on a grey print.
 MARKERS = dict(zip(METHODS, "s^vodP", strict=True))
+_OWN_COLOURS = RED, "black", "#882255", "#332288", "#999933"  # the last three are Paul Tol's
 FORMATS = ("png", "pdf", "svg")
 SCREEN_DPI, PRINT_DPI = 150, 300
 _UNDATED: dict[str, dict] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}  # the same run gives the same file
@@ -55,7 +56,7 @@ def figure(paths: Target, width: float, height: float) -> Iterator[Any]:
             kind = path.suffix[1:].lower()
             options = {"dpi": PRINT_DPI, "metadata": _UNDATED[kind]} if kind in _UNDATED else {"dpi": SCREEN_DPI}
             content = io.BytesIO()  # writing to a file itself, Pillow misses that the disk took only part of a JPEG
-            canvas.savefig(content, format=kind, **options)  # type: ignore[arg-type]
+            canvas.savefig(content, format=kind, **options)
             path.write_bytes(content.getvalue())
 
 
@@ -65,7 +66,7 @@ def look(method: str, position: int = 0) -> dict[str, Any]:
         return {"label": METHODS[method][0], "color": METHODS[method][1], "marker": MARKERS[method]}
     # A legend leaves out a label that starts with an underscore.
     label = shorten(method, 24).replace("_", " _", method.startswith("_"))
-    return {"label": label, "color": (RED, "black")[position % 2], "marker": "X*<>h"[position % 5]}
+    return {"label": label, "color": _OWN_COLOURS[position % len(_OWN_COLOURS)], "marker": "X*<>h"[position % 5]}
 
 
 def show(axes: Any, image: np.ndarray, title: str = "", frame: str | None = None, white: float = 255) -> None:

@@ -62,7 +62,8 @@ def write_experiment(data: dict, folder: str | os.PathLike, figures: str = "png"
 
 def write_index(folder: str | os.PathLike) -> Path:
     """List every experiment that the folder holds, whichever run wrote it."""
-    page, rows, sources, any_quick = Page(folder, "index", "The papers' experiments"), [], {}, False
+    page, rows, any_quick = Page(folder, "index", "The papers' experiments"), [], False
+    sources: dict[str, None] = {}
     for name, title in TITLES.items():
         path = page.folder / f"{name}.json"
         stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
@@ -162,8 +163,8 @@ def _table4(page: Page, data: dict) -> None:
     page.text(
         f"{data['splits']} random splits with 92% of each person's photos for training, and a new projection in "
         f"each. Lambda, L/m and K are chosen on a part of the training faces; the table gives the commonest choice. "
-        f"Bolasso is the soft one, S=0.7. Intervals allow for the overlap of the splits. The paper's figures are "
-        f"one split of AR."
+        f"Bolasso is the soft one, S=0.7; where its code is empty, the nearest training face gives the name. "
+        f"Intervals allow for the overlap of the splits. The paper's figures are one split of AR."
     )
     page.table(
         ["Data", "Method", "Accuracy", "Paper's", "L/m, K", "Paper's L/m, K", "Non-zero (%)", "Paper's (%)"],

@@ -25,7 +25,7 @@ class Figures(str):
 def write_csv(path: Path, header: Sequence[str], rows: Sequence[Sequence]) -> None:
     """An interval takes three columns."""
     widths = [max((len(_values(row[k])) for row in rows), default=1) for k in range(len(header))]
-    lines = [[title + end for title, width in zip(header, widths, strict=True) for end in _ENDS[:width]]]
+    lines: list[list] = [[title + end for title, width in zip(header, widths, strict=True) for end in _ENDS[:width]]]
     for row in rows:
         padded = ([*_values(cell), None, None][:width] for cell, width in zip(row, widths, strict=True))
         lines.append([value for cells in padded for value in cells])
