@@ -25,6 +25,7 @@ def write(tmp_path):
     "text",
     [
         SPLIT,
+        SPLIT.replace("role", "role,note").replace("José,probe", 'José\xa0,probe,"two\nlines"'),
         "\ufeffMy split\r\n\r\n" + SPLIT.replace(",", ";").replace("\n", "\r\n").replace("/", "\\") + ";;\r\n",
         SPLIT.replace(",", "\t").replace("gallery", "Train").replace("file", "File").replace("é", "e\u0301"),
         SPLIT.replace(",", " , ").replace("Ann Lee/", "").replace("Bob", "./data/Bob"),

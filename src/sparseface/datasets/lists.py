@@ -107,14 +107,14 @@ def _split_rows(path: str | os.PathLike) -> list[_Row]:
             break
     else:
         raise SparsefaceError(f"{path} needs a header line with the columns {', '.join(COLUMNS)}")
-    for line, text in enumerate(lines[start + 1 :], start + 2):
-        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in _cells(text, separator)]
+    for line, record in _records(path, lines[start + 1 :], separator, start + 1):
+        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in record]
         if not any(cells) or [cell.lower() for cell in cells] == header:
             continue
         file, name, role = ((cells + [""] * len(header))[header.index(column)] for column in COLUMNS)
         if role.lower() not in _ROLES:
             raise SparsefaceError(f"{path}, line {line}: the role must be gallery, probe or stranger, not {role!r}")
-        role = _ROLES[role.lower()]
+        name, role = " ".join(name.split()), _ROLES[role.lower()]
         if not name and role != "strangers":
             raise SparsefaceError(f"{path}, line {line}: {file!r} has no name")
         rows.append(_Row(line, file, name or file, role))
@@ -126,6 +126,15 @@ def _split_rows(path: str | os.PathLike) -> list[_Row]:
             fault = "is a stranger, but in the gallery" if row.name in enrolled else "is a probe, but in no gallery row"
             raise SparsefaceError(f"{path}, line {row.line}: {row.name!r} {fault}")
     return rows
+
+
+def _records(path: str | os.PathLike, lines: list[str], separator: str, skipped: int) -> list[tuple[int, list[str]]]:
+    """Each with the line on which it ends. A quoted cell may hold line breaks."""
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    try:
+        return [(skipped + reader.line_num, record) for record in reader]
+    except csv.Error as error:
+        raise SparsefaceError(f"{path}, line {skipped + reader.line_num}: {error}") from error
 
 
 def _lines(path: str | os.PathLike) -> list[str]:
