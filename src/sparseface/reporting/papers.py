@@ -163,8 +163,8 @@ def _table4(page: Page, data: dict) -> None:
     page.text(
         f"{data['splits']} random splits with 92% of each person's photos for training, and a new projection in "
         f"each. Lambda, L/m and K are chosen on a part of the training faces; the table gives the commonest choice. "
-        f"Bolasso is the soft one, S=0.7; where its code is empty, the nearest training face gives the name. "
-        f"Intervals allow for the overlap of the splits. The paper's figures are one split of AR."
+        f"Bolasso is the soft one, S=0.7. Intervals allow for the overlap of the splits. The paper's figures are "
+        f"one split of AR."
     )
     page.table(
         ["Data", "Method", "Accuracy", "Paper's", "L/m, K", "Paper's L/m, K", "Non-zero (%)", "Paper's (%)"],
