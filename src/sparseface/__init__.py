@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sparseface.errors import SparsefaceError
     from sparseface.estimators import SparseRegressor, SparseRepresentationClassifier
+    from sparseface.recognition.album import Album
     from sparseface.recognition.recognizer import Recognizer
 
-__all__ = ["Recognizer", "SparseRegressor", "SparseRepresentationClassifier", "SparsefaceError"]
+__all__ = ["Album", "Recognizer", "SparseRegressor", "SparseRepresentationClassifier", "SparsefaceError"]
 
 _HOMES = {
+    "Album": "recognition.album",
     "Recognizer": "recognition.recognizer",
     "SparseRegressor": "estimators",
     "SparseRepresentationClassifier": "estimators",

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from enum import Enum, auto
 from pathlib import Path
@@ -16,6 +16,14 @@ FORMAT = 2
 LOCK_SECONDS = 120
 CHECKED = "id, name, source, digest, cropped, region, detection, image_crc"
 """The columns of ``faces`` that its ``crc`` covers."""
+COLUMNS = {
+    "faces": CHECKED,
+    "files": "id, path, member, size, modified, digest, mount",
+    "scanned": "face, file, frame, first_frame, last_frame, start_seconds, end_seconds, person, score, cluster",
+    "rejections": "face, name",
+    "state": "key, value",
+}
+"""The same for each table. A row's ``crc`` follows them."""
 _SCHEMA = (
     """CREATE TABLE main.faces (
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, source TEXT NOT NULL, digest TEXT NOT NULL,
@@ -26,6 +34,20 @@ _SCHEMA = (
     """CREATE TABLE main.cache (
         face INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE, key TEXT NOT NULL, crc INTEGER NOT NULL,
         data BLOB NOT NULL, PRIMARY KEY (face, key))""",
+    """CREATE TABLE main.files (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL, member TEXT, size INTEGER NOT NULL,
+        modified INTEGER NOT NULL, digest TEXT NOT NULL, mount BLOB NOT NULL, crc INTEGER NOT NULL)""",
+    "CREATE INDEX main.files_by_path ON files (path, member)",
+    """CREATE TABLE main.scanned (
+        face INTEGER PRIMARY KEY REFERENCES faces ON DELETE CASCADE, file INTEGER NOT NULL REFERENCES files,
+        frame INTEGER, first_frame INTEGER, last_frame INTEGER, start_seconds REAL, end_seconds REAL, person TEXT,
+        score REAL, cluster INTEGER, crc INTEGER NOT NULL)""",
+    "CREATE INDEX main.scanned_by_file ON scanned (file)",
+    "CREATE INDEX main.scanned_by_person ON scanned (person, cluster)",
+    """CREATE TABLE main.rejections (
+        face INTEGER NOT NULL REFERENCES faces ON DELETE CASCADE, name TEXT NOT NULL, crc INTEGER NOT NULL,
+        PRIMARY KEY (face, name) ON CONFLICT REPLACE)""",
+    "CREATE TABLE main.state (key TEXT PRIMARY KEY ON CONFLICT REPLACE, value TEXT NOT NULL, crc INTEGER NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT}",
 )
@@ -37,7 +59,12 @@ _FORMAT_1 = {
         crc32(png) AS image_crc FROM photos)""",
     "images": "SELECT rowid AS face, png AS data FROM photos",
     "cache": "SELECT 0 AS face, '' AS key, 0 AS crc, '' AS data WHERE 0",
+} | {
+    table: f"SELECT NULL AS {COLUMNS[table].replace(', ', ', NULL AS ')}, NULL AS crc WHERE 0"
+    for table in ("files", "scanned", "rejections", "state")
 }
+AMONG = "IN (SELECT value FROM json_each(?))"
+_as_json = json.JSONEncoder(default=bytes.hex).encode
 _UNWRITTEN = b"", b"S"  # on a FAT drive under macOS, SQLite writes one byte into a new file
 
 
@@ -50,12 +77,26 @@ class Access(Enum):
 
 
 def checksum(*values: object) -> int:
-    return zlib.crc32(json.dumps(values, default=repr).encode())
+    return zlib.crc32(_as_json(values).encode())
+
+
+def insert(db: sqlite3.Connection, table: str, *values: object) -> int:
+    """Add a row with its checksum, and return its id."""
+    number = db.execute(f"INSERT INTO {table} VALUES ({'?, ' * len(values)}0)", values).lastrowid
+    assert number
+    db.execute(f"UPDATE {table} SET crc = checksum({COLUMNS[table]}) WHERE rowid = ?", [number])
+    return number
+
+
+def among(values: Iterable) -> str:
+    """The parameter for ``AMONG``, which has no limit on the number of values."""
+    return json.dumps(list(values))
 
 
 class Database:
     def __init__(self, path: str | os.PathLike) -> None:
         self.path, self.label = Path(path).absolute(), str(path)
+        self._sound: tuple[int, int] | None = None  # the stamp at which the pages last fitted together
 
     def exists(self) -> bool:
         """False also if the first enrolment was cut short."""
@@ -76,6 +117,27 @@ class Database:
             self._admit(db, access)
             yield db
             db.execute("COMMIT")
+            if access is not Access.READ:
+                self._sound = self.stamp()
+
+    def stamp(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_mtime_ns, status.st_size
+
+    def rows(self, db: sqlite3.Connection, table: str, where: str = "1", values: Sequence = ()) -> list[tuple]:
+        """The table's ``COLUMNS``, checked."""
+        rows = db.execute(f"SELECT {COLUMNS[table]}, crc FROM {table} WHERE {where}", values).fetchall()
+        if any(checksum(*row[:-1]) != row[-1] for row in rows):
+            raise self.damaged(f"a row of its table {table} does not match its checksum")
+        return [row[:-1] for row in rows]
+
+    def amend(self, db: sqlite3.Connection, table: str, ids: Iterable[int], **values: object) -> None:
+        """Set columns of some rows. They are checked first, or the new checksum would vouch for damage."""
+        where, chosen = f"rowid {AMONG}", among(ids)
+        self.rows(db, table, where, [chosen])
+        settings = ", ".join(f"{column} = ?" for column in values)
+        db.execute(f"UPDATE {table} SET {settings} WHERE {where}", [*values.values(), chosen])
+        db.execute(f"UPDATE {table} SET crc = checksum({COLUMNS[table]}) WHERE {where}", [chosen])
 
     @contextmanager
     def erasure(self, access: Access = Access.WRITE) -> Iterator[sqlite3.Connection]:
@@ -114,7 +176,7 @@ class Database:
         if self.path.is_dir():
             raise GalleryError(f"{self.label} is a folder. The gallery file comes first, then the photos")
         if not self.path.exists():
-            raise GalleryError(f"there is no gallery at {self.label}; `sparseface enroll` makes one")
+            raise GalleryError(f"there is no gallery at {self.label}; `sparseface enroll` or `scan` makes one")
         try:
             # Closing rolls back what was not committed.
             with closing(sqlite3.connect(self.path, timeout=wait, isolation_level=None)) as db:
@@ -144,7 +206,8 @@ class Database:
             raise GalleryError(
                 f"{self.label} has format {version}, and this sparseface reads up to {FORMAT}: upgrade it"
             )
-        if access is not Access.READ and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        unchecked = access is not Access.READ and self._sound != self.stamp()  # the check reads the whole file
+        if unchecked and db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             raise self.damaged("its pages do not fit together")
         if version == 1 and access is Access.READ:
             for name, query in _FORMAT_1.items():

@@ -15,13 +15,14 @@ from PIL import Image
 from sparseface.errors import GalleryError
 from sparseface.matching.pipeline import Pipeline
 from sparseface.parallel import Workers, batched
-from sparseface.recognition.database import CHECKED, Access, Database, checksum
+from sparseface.recognition.database import AMONG, Access, Database, among, insert
 from sparseface.recognition.photos import Change, Entry, Photo, clean_name
 from sparseface.vision.encoders import Encoder, Encoding
-from sparseface.vision.faces import Detection, Face
+from sparseface.vision.faces import Box, Detection, Face
 
 _SHORTEST_ID = 8  # letters of a digest
 _ENCODED_TOGETHER = 16
+_UNPACKED_TOGETHER = 256
 
 
 class Cached(NamedTuple):
@@ -31,7 +32,7 @@ class Cached(NamedTuple):
 
     @property
     def crc(self) -> int:
-        return zlib.crc32(self.data, checksum(self.face, self.key))
+        return zlib.crc32(self.data, zlib.crc32(self.key.encode(), self.face))
 
 
 class Gallery:
@@ -56,7 +57,7 @@ class Gallery:
         stored = StoredFaces(self, [photo.id for photo in photos])
         if pipeline:
             with self.database.transaction() as db:
-                held = set(db.execute("SELECT face, key FROM cache"))
+                held = set(db.execute(f"SELECT face, key FROM cache WHERE face {AMONG}", [among(stored.ids)]))
             wanted = [(photo.id, encoder) for photo in photos for encoder in pipeline.encoders(photo.cropped)]
             stored.compute([(face, encoder) for face, encoder in wanted if (face, encoder.key) not in held], workers)
         return stored
@@ -66,14 +67,21 @@ class Gallery:
         drops = bool(self.exists() and plan(self.photos()).dropped)
         with (self.database.erasure if drops else self.database.transaction)(Access.CREATE) as db:
             change = plan(self._photos(db))
-            _delete(db, change.dropped)
+            dropped = {photo.id for photo in change.dropped}
+            scanned = {face for face, *_ in self.database.rows(db, "scanned", f"face {AMONG}", [among(dropped)])}
+            self.database.amend(db, "faces", scanned, name=None)  # they are still in their photos
+            self.database.amend(db, "scanned", scanned, person=None)
+            delete_faces(db, dropped - scanned)
             for entry in change.added:
                 _insert(db, entry)
 
     def remove(self, names: Sequence[str], photo: str | None = None) -> int:
-        """Remove people, or only their ``photo``, given by file name or start of digest. Returns how many photos."""
+        """Remove people, or only their ``photo``, given by file name or start of digest. Returns how many faces.
+
+        A person's scanned faces go too, and so does every mention of the name.
+        """
         with self.database.erasure() as db:
-            photos, doomed = self._photos(db), []
+            photos, doomed = self._photos(db), set()
             for name in dict.fromkeys(map(clean_name, names)):
                 own = self._own(photos, name)
                 if photo is not None:
@@ -82,8 +90,11 @@ class Gallery:
                         raise GalleryError(
                             f"{name} has {len(own)} photos called {photo}; `gallery list --photos` shows their ids"
                         )
-                doomed += own
-            _delete(db, doomed)
+                doomed |= {each.id for each in own}
+                if all(each.id in doomed for each in photos if each.name == name):
+                    doomed |= {face for face, *_ in self.database.rows(db, "scanned", "person = ?", [name])}
+                    db.execute("DELETE FROM rejections WHERE name = ?", [name])
+            delete_faces(db, doomed)
         return len(doomed)
 
     def rename(self, old: str, new: str) -> bool:
@@ -92,8 +103,9 @@ class Gallery:
         with self.database.erasure() as db:
             photos = self._photos(db)
             self._own(photos, old)
-            db.execute("UPDATE faces SET name = ? WHERE name = ?", [new, old])
-            db.execute(f"UPDATE faces SET crc = checksum({CHECKED}) WHERE name = ?", [new])
+            for table, column in ("faces", "name"), ("scanned", "person"), ("rejections", "name"):
+                rows = [row for (row,) in db.execute(f"SELECT rowid FROM {table} WHERE {column} = ?", [old])]
+                self.database.amend(db, table, rows, **{column: new})
         return old != new and any(photo.name == new for photo in photos)
 
     def compact(self) -> None:
@@ -108,10 +120,10 @@ class Gallery:
         return own
 
     def _photos(self, db: sqlite3.Connection) -> list[Photo]:
-        rows = db.execute(f"SELECT {CHECKED}, crc FROM faces WHERE name IS NOT NULL ORDER BY id").fetchall()
+        rows = self.database.rows(db, "faces", "name IS NOT NULL ORDER BY id")
         # The count comes from the index, so it shows a row that damage has hidden.
         (count,) = db.execute("SELECT count(*) FROM faces WHERE name >= ''").fetchone()
-        if count != len(rows) or any(checksum(*row) != crc for *row, crc in rows):
+        if count != len(rows):
             raise self.database.damaged("a face's record does not match its checksum")
         return [
             Photo(name, source, digest, bool(cropped), region and tuple(json.loads(region)), number)
@@ -119,11 +131,11 @@ class Gallery:
         ]
 
     def _face(self, db: sqlite3.Connection, number: int) -> Face:
-        query = "SELECT detection, image_crc, data FROM faces LEFT JOIN images ON face = id WHERE id = ?"
-        row = db.execute(query, [number]).fetchone()
-        if row is None:
+        rows = self.database.rows(db, "faces", "id = ?", [number])
+        if not rows:
             raise GalleryError(f"a photo has left {self.database.label} since it was opened; open it again")
-        detection, crc, data = row
+        *_, detection, crc = rows[0]
+        (data,) = db.execute("SELECT data FROM images WHERE face = ?", [number]).fetchone() or [None]
         if not isinstance(data, bytes) or zlib.crc32(data) != crc:
             raise self.database.damaged("a stored face does not match its checksum")
         try:
@@ -139,29 +151,24 @@ class StoredFaces:
     """Some faces of a gallery, read when they are needed. What the cache lacks is computed, and stored if possible."""
 
     def __init__(self, gallery: Gallery, ids: Sequence[int]) -> None:
-        self._gallery, self._ids = gallery, ids
+        self._gallery, self.ids = gallery, ids
         self._unstored: dict[tuple[int, str], bytes] = {}
 
     def faces(self, which: Sequence[int]) -> list[Face]:
-        return self._gallery.faces(self._ids[k] for k in which)
+        return self._gallery.faces(self.ids[k] for k in which)
 
     def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding:
-        stacks, lacking = encoder.empty(len(which)), {}
-        rows = [part.reshape(len(part), -1).view(np.uint8) for part in stacks] if len(which) else []
-        ends = np.cumsum([part.shape[1] for part in rows]).tolist()
-
-        def fill(row: int, data: bytes) -> None:
-            for part, end in zip(rows, ends, strict=True):
-                part[row] = np.frombuffer(data, np.uint8, part.shape[1], end - part.shape[1])
-
+        ids, stacks = [self.ids[k] for k in which], encoder.empty(len(which))
         with self._gallery.database.transaction() as db:
-            for row, face in enumerate(self._ids[k] for k in which):
-                if data := self._unstored.get((face, encoder.key)) or _cached(db, face, encoder.key):
-                    fill(row, data)
-                else:
-                    lacking[face] = row
-        for face, _, data in self.compute([(face, encoder) for face in lacking], Workers(1)):
-            fill(lacking[face], data)
+            held = _cached(db, ids, encoder.key)
+        held |= {face: data for (face, key), data in self._unstored.items() if key == encoder.key}
+        lacking = [(face, encoder) for face in ids if face not in held]
+        held |= {face: data for face, _, data in self.compute(lacking, Workers(1))}
+        layout = np.dtype([("", part.dtype, part.shape[1:]) for part in stacks])
+        for start in range(0, len(ids), _UNPACKED_TOGETHER):
+            records = np.frombuffer(b"".join(held[face] for face in ids[start : start + _UNPACKED_TOGETHER]), layout)
+            for part, field in zip(stacks, layout.names or (), strict=True):
+                part[start : start + len(records)] = records[field]
         return stacks
 
     def compute(self, wanted: Sequence[tuple[int, Encoder]], workers: Workers) -> list[Cached]:
@@ -185,9 +192,9 @@ def _packed(encoding: tuple) -> bytes:
     return b"".join(part.tobytes() for part in encoding)
 
 
-def _cached(db: sqlite3.Connection, face: int, key: str) -> bytes | None:
-    crc, data = db.execute("SELECT crc, data FROM cache WHERE face = ? AND key = ?", [face, key]).fetchone() or (0, 0)
-    return data if isinstance(data, bytes) and Cached(face, key, data).crc == crc else None
+def _cached(db: sqlite3.Connection, faces: Sequence[int], key: str) -> dict[int, bytes]:
+    rows = db.execute(f"SELECT face, crc, data FROM cache WHERE key = ? AND face {AMONG}", [key, among(faces)])
+    return {face: data for face, crc, data in rows if isinstance(data, bytes) and Cached(face, key, data).crc == crc}
 
 
 def _store(db: sqlite3.Connection, rows: Iterable[Cached]) -> None:
@@ -199,24 +206,40 @@ def _store(db: sqlite3.Connection, rows: Iterable[Cached]) -> None:
         )
 
 
+class Portrait(NamedTuple):
+    """A face as it is stored."""
+
+    image: bytes
+    detection: Detection
+    """Within that image."""
+    region: Box | None
+    encodings: dict[str, tuple]
+
+
 def _insert(db: sqlite3.Connection, entry: Entry) -> None:
     (photo, probe), png = entry, io.BytesIO()
     Image.fromarray(probe.face.pixels).save(png, "PNG", compress_level=1)
-    box, landmarks, confidence = probe.face.detection
+    portrait = Portrait(png.getvalue(), probe.face.detection, photo.region, probe.encodings)
+    insert_face(db, portrait, photo.name, photo.source, photo.digest, photo.cropped)
+
+
+def insert_face(
+    db: sqlite3.Connection, portrait: Portrait, name: str | None, source: str, digest: str, cropped: bool = False,
+    number: int | None = None,
+) -> int:  # fmt: skip
+    image, (box, landmarks, confidence), region, encodings = portrait
     detection = {"box": box, "confidence": confidence} | (
         {} if landmarks is None else {"landmarks": landmarks.tolist()}
     )
-    region, data = photo.region and json.dumps(photo.region), png.getvalue()
-    row = photo.name, photo.source, photo.digest, photo.cropped, region, json.dumps(detection), zlib.crc32(data)
-    number = db.execute(f"INSERT INTO faces ({CHECKED}, crc) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", row).lastrowid
-    assert number
-    db.execute(f"UPDATE faces SET crc = checksum({CHECKED}) WHERE id = ?", [number])
-    db.execute("INSERT INTO images VALUES (?, ?)", [number, data])
-    _store(db, [Cached(number, key, _packed(encoding)) for key, encoding in probe.encodings.items()])
+    place = region and json.dumps(region)
+    number = insert(db, "faces", number, name, source, digest, cropped, place, json.dumps(detection), zlib.crc32(image))
+    db.execute("INSERT INTO images VALUES (?, ?)", [number, image])
+    _store(db, [Cached(number, key, _packed(encoding)) for key, encoding in encodings.items()])
+    return number
 
 
-def _delete(db: sqlite3.Connection, photos: Sequence[Photo]) -> None:
-    db.executemany("DELETE FROM faces WHERE id = ?", [(photo.id,) for photo in photos])
+def delete_faces(db: sqlite3.Connection, ids: Iterable[int]) -> None:
+    db.execute(f"DELETE FROM faces WHERE id {AMONG}", [among(ids)])
 
 
 def _is_called(photo: Photo, words: str) -> bool:

@@ -16,7 +16,8 @@ from sparseface.recognition.gallery import Gallery
 from sparseface.recognition.identification import BATCH, Identifier
 from sparseface.recognition.locating import Images, Locator, framing_of, several
 from sparseface.recognition.photos import Change, Entry, MemoryStore, Photo, Store, clean_name
-from sparseface.recognition.results import Explanation, Result
+from sparseface.recognition.results import Explanation, Result, Verification
+from sparseface.recognition.verification import verify
 from sparseface.recognition.vetting import Applicant
 from sparseface.vision.faces import Box
 from sparseface.vision.images import ImageLike, describe, is_large
@@ -160,6 +161,12 @@ class Recognizer:
         except UnreadableImageError as error:
             raise UnreadableImageError(f"{describe(image) or 'the image'}: {error}") from error
         return explain(identifier, scene, Result(describe(image), "unknown"), self.photos)
+
+    def verify(self, first: ImageLike, second: ImageLike, *, cropped: bool | None = None) -> Verification:
+        """Whether two images of one face each show the same person. The enrolled people play no part."""
+        if self.method != "robust":
+            raise SparsefaceError(f"only robust can verify, not {self.method}")
+        return verify(first, second, pipeline.default(), self.threshold, cropped)
 
     def identifier(
         self, top: int = 3, cropped: bool | None = None, box: Box | None = None, min_face: int | None = None

@@ -34,13 +34,29 @@ class Result:
     landmarks: list[tuple[float, float]] | None = None
     """The eyes, the nose and the mouth's corners, left of the image first, if the network found the face."""
     frame: int | None = None
-    """The page, from 0, of a file that has several."""
+    """The page, from 0, of a file that has several; in a video, the frame that shows the face best."""
+    start: float | None = None
+    end: float | None = None
+    """The seconds of a video between which the face was followed."""
+    trail: list[tuple[int, Box]] = field(default_factory=list, repr=False)
+    """In a video, frames in which the face was found, each with its box."""
 
     def as_dict(self) -> dict:
         """The fields of ``identify --format json``."""
-        left_out = ("index", "frame") if self.frame is None else ("index",)
+        left_out = ("index", "trail", *(("frame", "start", "end") if self.frame is None else ()))
         values = {f.name: getattr(self, f.name) for f in fields(Result) if f.name not in left_out}
         return values | {"candidates": [asdict(candidate) for candidate in self.candidates]}
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Whether two images show one person."""
+
+    same: bool
+    score: float
+    threshold: float
+    reason: str | None = None
+    """Why the answer is no, if a face is too poor to tell."""
 
 
 class UsedPhoto(NamedTuple):

@@ -1,0 +1,388 @@
+"""Start from unlabelled photos: scan them, name groups of faces, correct the names, and find people."""
+
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from sparseface.errors import GalleryError, SparsefaceError
+from sparseface.matching import pipeline
+from sparseface.parallel import Workers
+from sparseface.recognition.database import AMONG, Access, among, insert
+from sparseface.recognition.gallery import Gallery
+from sparseface.recognition.locating import Locator
+from sparseface.recognition.naming import NEAR, THRESHOLD, Namer
+from sparseface.recognition.photos import clean_name
+from sparseface.recognition.scanning import Scan, ScanReport, under
+from sparseface.recognition.scans import Scans
+from sparseface.recognition.verification import alone, only_face
+from sparseface.vision.encoders import stack
+from sparseface.vision.faces import Box
+from sparseface.vision.images import WORKING_SIDE, ImageLike, Picture, read_pages
+
+Paths = str | os.PathLike | Iterable[str | os.PathLike]
+Status = Literal["enrolled", "match", "unknown"]
+SAMPLE = 6  # faces that stand for a group
+_NAMED = "SELECT id FROM faces WHERE name >= ''"
+
+
+@dataclass(frozen=True)
+class AlbumFace:
+    id: int
+    file: str
+    """The whole path; for a face that came from ``enroll``, the file's name alone."""
+    box: Box | None
+    status: Status
+    """``enrolled`` if the user named it, ``match`` if it resembles those."""
+    name: str | None
+    score: float | None = None
+    group: int | None = None
+    photo: int | None = None
+    """Its file's id, if it was scanned."""
+    frame: int | None = None
+    """The page, or the frame of a video, that ``box`` lies in."""
+    start: float | None = None
+    end: float | None = None
+
+    def as_dict(self) -> dict:
+        return asdict(self)
+
+
+class Person(NamedTuple):
+    name: str
+    enrolled: int
+    matched: int
+    photos: int
+    """How many scanned files show them."""
+    face: int
+    """The id of a face to show for them."""
+
+
+class Group(NamedTuple):
+    number: int
+    size: int
+    faces: list[int]
+    """The ids of its first few."""
+
+
+class AlbumPhoto(NamedTuple):
+    id: int
+    file: str
+
+
+class Totals(NamedTuple):
+    photos: int
+    faces: int
+    enrolled: int
+    matched: int
+    unknown: int
+    people: int
+    groups: int
+
+
+class Labelling(NamedTuple):
+    named: int
+    matched: int
+    """How many other faces now have that name as a match."""
+
+
+class Album:
+    """The faces in a gallery file, named or not. Threads may share one.
+
+    Lists take ``offset`` and ``limit``. Scanning, searching and matching need the networks; the rest does not.
+    """
+
+    def __init__(self, gallery: str | os.PathLike, *, jobs: int = -1) -> None:
+        self.gallery, self.workers = Gallery(gallery), Workers(jobs)
+        self._matched_at: tuple[int, int] | None = None
+
+    def scan(
+        self,
+        paths: Paths,
+        *,
+        min_face: int | None = None,
+        progress: Callable[[ScanReport], None] | None = None,
+        stop: Callable[[], bool] | None = None,
+    ) -> ScanReport:
+        """Remember every face under the paths, then match and group them. The gallery is created if need be.
+
+        After each file, ``progress`` gets the totals so far, and the scan ends early if ``stop()`` is true.
+        """
+        locator = Locator(self._namer.pipeline, min_face=min_face)
+        report = Scan(self.gallery, locator, self.workers, progress, stop).run(_resolved(paths))
+        self._namer.match()
+        self._namer.regroup()
+        return report
+
+    def forget(self, paths: Paths) -> int:
+        """Erase the scanned files under the paths, which need not exist. Returns how many faces went, named or not."""
+        roots = _resolved(paths)
+        with self.gallery.database.erasure() as db:
+            scans = Scans(self.gallery.database, db)
+            files = scans.files()
+            for root in roots:
+                if not under(files, [root]):
+                    raise GalleryError(f"nothing under {root} has been scanned")
+            count = scans.drop_files([row.id for row in under(files, roots)], keep_people=False)
+            scans.drop_lost_names()
+        return count
+
+    def remove(self, names: Sequence[str], photo: str | None = None) -> int:
+        """As ``gallery remove``: erase people with their scanned faces, or one named photo. Returns how many faces."""
+        with self._reading():  # so that faces which match since the last enrolment go too
+            pass
+        return self.gallery.remove(names, photo)
+
+    def label(
+        self, name: str, *, group: int | None = None, faces: Iterable[int] = (), without: Iterable[int] = ()
+    ) -> Labelling:
+        """Name a group or some faces, whoever they were. Those in ``without`` are marked as not that person."""
+        name, left_out = clean_name(name), set(without)
+        with self._writing() as scans:
+            chosen = _chosen(scans, group, faces) - left_out
+            if left_out:
+                _reject(scans, name, _chosen(scans, None, left_out))
+            scans.amend("faces", chosen, name=name)
+            scans.amend("scanned", chosen, person=name, score=None, cluster=None)
+            scans.db.execute(f"DELETE FROM rejections WHERE name = ? AND face {AMONG}", [name, among(chosen)])
+            scans.drop_lost_names()
+        return Labelling(len(chosen), self.count(name=name, status="match"))
+
+    def reject(self, name: str, *, group: int | None = None, faces: Iterable[int] = ()) -> int:
+        """Mark a group or some faces as not that person, for good. Returns how many."""
+        name = clean_name(name)
+        with self._writing() as scans:
+            _require_person(scans, name)
+            chosen = _chosen(scans, group, faces)
+            _reject(scans, name, chosen)
+            scans.drop_lost_names()
+        if pipeline.default().deep:
+            self._namer.match(chosen)
+        return len(chosen)
+
+    def totals(self) -> Totals:
+        with self._reading() as scans:
+            queries = (
+                "count(*) FROM files", "count(*) FROM faces", "count(*) FROM faces WHERE name >= ''",
+                "count(*) FROM scanned WHERE person IS NULL", "count(DISTINCT name) FROM faces WHERE name >= ''",
+                "count(DISTINCT cluster) FROM scanned WHERE person IS NULL",
+            )  # fmt: skip
+            photos, faces, enrolled, unknown, people, groups = (scans.ids(f"SELECT {query}")[0] for query in queries)
+        return Totals(photos, faces, enrolled, faces - enrolled - unknown, unknown, people, groups)
+
+    def people(self, offset: int = 0, limit: int | None = None) -> list[Person]:
+        """In the order of their names."""
+        named = "SELECT name, count(*), min(id) FROM faces WHERE name >= '' GROUP BY name ORDER BY name"
+        seen = "SELECT count(score), count(DISTINCT file) FROM scanned WHERE person = ?"
+        with self._reading() as scans:
+            rows = scans.db.execute(named + _page(offset, limit)).fetchall()
+            return [Person(name, count, *scans.db.execute(seen, [name]).fetchone(), face) for name, count, face in rows]
+
+    def groups(self, offset: int = 0, limit: int | None = None) -> list[Group]:
+        """The groups of unknown faces, largest first."""
+        sizes = "SELECT cluster, count(*) FROM scanned WHERE person IS NULL AND cluster GROUP BY 1 ORDER BY 2 DESC, 1"
+        sample = f"SELECT face FROM scanned WHERE person IS NULL AND cluster = ? ORDER BY face LIMIT {SAMPLE}"
+        with self._reading() as scans:
+            rows = scans.db.execute(sizes + _page(offset, limit)).fetchall()
+            return [Group(number, size, scans.ids(sample, [number])) for number, size in rows]
+
+    def faces(
+        self,
+        *,
+        name: str | None = None,
+        group: int | None = None,
+        photo: int | None = None,
+        status: Status | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[AlbumFace]:
+        """The faces that meet every condition given, in the order of their ids."""
+        with self._reading() as scans:
+            query, values = _selection(scans, name, group, photo, status)
+            return _described(scans, scans.ids(f"{query} ORDER BY 1{_page(offset, limit)}", values))
+
+    def count(
+        self,
+        *,
+        name: str | None = None,
+        group: int | None = None,
+        photo: int | None = None,
+        status: Status | None = None,
+    ) -> int:
+        """How many :meth:`faces` would list; 0 for a name or group that does not exist."""
+        with self._reading() as scans:
+            query, values = _selection(scans, name, group, photo, status, strict=False)
+            return scans.ids(f"SELECT count(*) FROM ({query})", values)[0]
+
+    def face(self, number: int) -> AlbumFace:
+        with self._reading() as scans:
+            return _described(scans, list(_chosen(scans, None, [number])))[0]
+
+    def search(self, example: ImageLike | int, limit: int | None = None) -> list[AlbumFace]:
+        """The faces of the person in an image, or of the face with that id, best first. ``score`` is the likeness.
+
+        With a ``limit``, only that many of the nearest are scored.
+        """
+        namer, embedder = self._namer, self._namer.pipeline.embedder
+        if isinstance(example, int):
+            probe = next(namer.probes([self.face(example).id]))
+        else:
+            probe = only_face(example, namer.pipeline, None)
+        with self._reading() as scans:
+            ids = np.array(scans.ids("SELECT id FROM faces"), int)
+        space = namer.pipeline.matchers.embedding.index.space
+        cosines = (
+            namer.vectors(ids.tolist()) @ space.describe(stack(embedder, [probe.encoding(embedder)], 1)).vectors[0]
+        )
+        nearest = ids[np.argsort(-cosines)[: np.count_nonzero(cosines >= NEAR)][:limit]].tolist()
+        verdicts = zip(nearest, namer.verdicts(nearest, alone(probe)), strict=True)
+        scores = {face: round(float(verdict.scores[0]), 4) for face, verdict in verdicts}
+        with self._reading() as scans:
+            found = _described(scans, [face for face in nearest if scores[face] >= THRESHOLD])
+        return sorted((replace(face, score=scores[face.id]) for face in found), key=lambda face: -scores[face.id])
+
+    def photos(self, name: str | None = None, offset: int = 0, limit: int | None = None) -> list[AlbumPhoto]:
+        """The scanned files, or those that show a person."""
+        where = "1" if name is None else "id IN (SELECT file FROM scanned WHERE person = ?)"
+        with self._reading() as scans:
+            rows = scans.files(f"{where} ORDER BY id{_page(offset, limit)}", [] if name is None else [clean_name(name)])
+        return [AlbumPhoto(row.id, str(row.file)) for row in rows]
+
+    def thumbnail(self, face: int) -> bytes:
+        """A JPEG of the face with its margin, from the gallery alone."""
+        with self.gallery.database.transaction() as db:
+            _chosen(Scans(self.gallery.database, db), None, [face])
+        Image.fromarray(self.gallery.faces([face])[0].pixels).save(jpeg := io.BytesIO(), "JPEG", quality=92)
+        return jpeg.getvalue()
+
+    def picture(self, photo: int, frame: int | None = None, side: int | None = WORKING_SIDE) -> Picture:
+        """A scanned file's upright pixels, read from its place. Divide a face's box by the ``reduction``."""
+        with self.gallery.database.transaction() as db:
+            rows = Scans(self.gallery.database, db).files(f"id {AMONG}", [among([photo])])
+        if not rows:
+            raise GalleryError(f"there is no photo {photo} in {self.gallery.database.label}")
+        for picture in read_pages(rows[0].file, side):
+            if (picture.page or 0) >= (frame or 0):
+                return picture
+        raise SparsefaceError(f"{rows[0].file} has no frame {frame}")
+
+    @cached_property
+    def _namer(self) -> Namer:
+        if not pipeline.default().deep:
+            raise SparsefaceError("scanning and searching need the networks, which are missing or turned off")
+        return Namer(self.gallery, pipeline.default())
+
+    @contextmanager
+    def _reading(self) -> Iterator[Scans]:
+        """Matches are brought up to date first, since ``enroll`` may have added people."""
+        database = self.gallery.database
+        if database.exists() and self._matched_at != (stamp := database.stamp()):
+            with database.transaction() as db:
+                scanned = db.execute("SELECT 1 FROM scanned").fetchone()
+            if scanned and os.access(database.path, os.W_OK) and pipeline.default().deep:
+                self._namer.match()
+            self._matched_at = stamp
+        with database.transaction() as db:
+            yield Scans(database, db)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Scans]:
+        with self._reading():  # a group must be what a listing would show
+            pass
+        with self.gallery.database.transaction(Access.WRITE) as db:
+            yield Scans(self.gallery.database, db)
+        self._matched_at = None
+
+
+def _resolved(paths: Paths) -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _page(offset: int, limit: int | None) -> str:
+    if offset < 0 or (limit or 0) < 0:
+        raise SparsefaceError("offset and limit cannot be negative")
+    return f" LIMIT {-1 if limit is None else min(int(limit), 2**62)} OFFSET {min(int(offset), 2**62)}"
+
+
+def _require_person(scans: Scans, name: str) -> None:
+    if not scans.ids("SELECT id FROM faces WHERE name = ? LIMIT 1", [name]):
+        raise GalleryError(f"nobody is called {name} in {scans.database.label}")
+
+
+def _chosen(scans: Scans, group: int | None, faces: Iterable[int]) -> set[int]:
+    wanted = set(map(int, faces))
+    if (group is None) != bool(wanted):
+        raise SparsefaceError("give either a group or some faces")
+    if group is not None:
+        return {row.face for row in scans.faces(f"face IN ({_selection(scans, group=group)[0]})", [among([group])])}
+    if lacking := wanted - set(scans.ids(f"SELECT id FROM faces WHERE id {AMONG}", [among(wanted)])):
+        raise GalleryError(f"there is no face {min(lacking)} in {scans.database.label}")
+    return wanted
+
+
+def _reject(scans: Scans, name: str, faces: set[int]) -> None:
+    rows = scans.faces(f"face {AMONG}", [among(faces)])
+    named = {face for face, own in scans.names(faces).items() if own == name}
+    if enrolled := named - {row.face for row in rows}:
+        raise GalleryError(
+            f"face {min(enrolled)} was enrolled, not scanned: give it another name, or use `gallery remove --photo`"
+        )
+    scans.amend("faces", named, name=None)
+    scans.amend("scanned", [row.face for row in rows if row.person == name], person=None, score=None)
+    for row in rows:
+        insert(scans.db, "rejections", row.face, name)
+
+
+def _selection(
+    scans: Scans, name: str | None = None, group: int | None = None, photo: int | None = None,
+    status: Status | None = None, strict: bool = True,
+) -> tuple[str, list]:  # fmt: skip
+    """A query for the ids of the faces that meet every condition, and its parameters."""
+    by_status = {
+        "enrolled": _NAMED,
+        "match": "SELECT face FROM scanned WHERE person >= '' AND score IS NOT NULL",
+        "unknown": "SELECT face FROM scanned WHERE person IS NULL",
+    }
+    parts: list[tuple[str, list]] = []
+    if name is not None:
+        name = clean_name(name)
+        if strict:
+            _require_person(scans, name)
+        parts.append(
+            ("SELECT id FROM faces WHERE name = ? UNION SELECT face FROM scanned WHERE person = ?", [name] * 2)
+        )
+    if group is not None:
+        parts.append((f"SELECT face FROM scanned WHERE person IS NULL AND cluster {AMONG}", [among([group])]))
+        if strict and not scans.ids(parts[-1][0] + " LIMIT 1", parts[-1][1]):
+            raise GalleryError(f"there is no group {group} in {scans.database.label}; it may have been named")
+    if photo is not None:
+        parts.append((f"SELECT face FROM scanned WHERE file {AMONG}", [among([photo])]))
+    if status is not None:
+        if status not in by_status:
+            raise SparsefaceError(f"status must be one of {', '.join(by_status)}, not {status!r}")
+        parts.append((by_status[status], []))
+    query = " INTERSECT ".join(query for query, _ in parts) or "SELECT id FROM faces"
+    return query, [value for _, values in parts for value in values]
+
+
+def _described(scans: Scans, ids: list[int]) -> list[AlbumFace]:
+    scanned = {row.face: row for row in scans.faces(f"face {AMONG}", [among(ids)])}
+    files = scans.files(f"id {AMONG}", [among({row.file for row in scanned.values()})])
+    paths, faces = {row.id: str(row.file) for row in files}, []
+    for number, name, source, _, _, region, *_ in scans.database.rows(scans.db, "faces", f"id {AMONG}", [among(ids)]):
+        box = region and tuple(json.loads(region))
+        if row := scanned.get(number):
+            status: Status = "enrolled" if name else "match" if row.person else "unknown"
+            group, when = None if row.person else row.cluster, (row.frame, row.start, row.end)
+            faces.append(AlbumFace(number, paths[row.file], box, status, row.person, row.score, group, row.file, *when))
+        else:
+            faces.append(AlbumFace(number, source, box, "enrolled", name))
+    return faces
