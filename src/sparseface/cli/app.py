@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Exit, Option, Typer
 
-from sparseface.cli import demo, enroll, evaluate, identify, research
+from sparseface.cli import album, demo, enroll, evaluate, identify, research, verify
 from sparseface.cli.console import note
 from sparseface.errors import SparsefaceError
 
@@ -28,6 +28,10 @@ for command in (
     enroll.enroll,
     identify.identify,
     identify.explain,
+    verify.verify,
+    album.scan,
+    album.faces,
+    album.label,
     evaluate.evaluate,
     research.case,
     research.reproduce,
@@ -68,6 +72,8 @@ def main() -> None:
     _prepare_streams()
     for name in _BLAS_THREADS:  # our own threads already fill the cores; read when NumPy is imported
         os.environ.setdefault(name, "1")
+    for name, silent in ("OPENCV_FFMPEG_LOGLEVEL", "-8"), ("OPENCV_LOG_LEVEL", "SILENT"):  # we say what went wrong
+        os.environ.setdefault(name, silent)
     gc.set_threshold(20_000)  # collecting among the objects that imports make took a quarter of the start-up
     try:
         try:

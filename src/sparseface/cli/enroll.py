@@ -43,8 +43,7 @@ def enroll(
     from sparseface.recognition.enrolment import enrol, labelled_in
 
     store = _gallery(gallery)
-    if not store.exists() and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
-        raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")
+    options.refuse_photo_as_gallery(gallery)
     labelled, robust = [each for path in paths for each in labelled_in(path, name)], pipeline.default()
     report = enrol(
         store, labelled, robust, workers, cropped=cropped, box=options.parse_box(box), force=force, replacing=replace
@@ -92,14 +91,16 @@ def remove(
     names: Annotated[list[str], Argument(metavar="NAME...", help="Who to remove.")],
     photo: Annotated[str | None, Option(help="Remove only this photo: its file name or id.")] = None,
 ) -> None:
-    """Remove people, leaving no trace of them in the file.
+    """Remove people and their scanned faces, leaving no trace of them in the file.
 
     \b
     Examples:
       sparseface gallery remove family.gallery Ada
       sparseface gallery remove family.gallery Ada --photo blurred.jpg
     """
-    say(f"Removed {count(_gallery(gallery).remove(names, photo), 'photo')}.")
+    from sparseface.recognition.album import Album
+
+    say(f"Removed {count(Album(gallery).remove(names, photo), 'photo')}.")
 
 
 def rename(gallery: options.GalleryFile, old: str, new: str) -> None:

@@ -4,9 +4,10 @@ import csv
 import json
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator
-from enum import StrEnum
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, groupby
+from itertools import count as counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,31 +15,32 @@ from typer import Argument, Exit, Option
 
 from sparseface.cli import options
 from sparseface.cli.console import count, note, progress, say, start
+from sparseface.cli.options import Format
 from sparseface.errors import SparsefaceError
-from sparseface.reporting.text import for_spreadsheet
+from sparseface.reporting.text import columns, for_spreadsheet, padded, place_in_file
 
 if TYPE_CHECKING:
     from sparseface.recognition.results import Result
     from sparseface.vision.files import File
 
-
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
+_OTHERS = "closest others"
+_CSV_COLUMNS = (
+    "file", "status", "name", "score", "threshold", "x", "y", "width", "height", "candidates", "reason", "frame",
+    "start", "end", "face", "best_guess", "best_score",
+)  # fmt: skip
 
 
 def identify(
     gallery: options.GalleryFile,
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, folders (searched recursively) or zips.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Images, videos, folders (searched recursively) or zips.")
+    ],
     method: options.ChosenMethod = options.Method.robust,
     top: Annotated[int, Option(min=1, metavar="K", help="Candidates to list.")] = 3,
     format: Annotated[Format, Option(help="How to print the results.")] = Format.table,
     cropped: options.Cropped = None,
     box: options.BoxText = None,
-    min_face: Annotated[
-        int | None, Option(metavar="PIXELS", help="Look for faces this small.  [default: 1/100 of the longer side]")
-    ] = None,
+    min_face: options.MinFace = None,
     far: options.Far = None,
     annotate: Annotated[
         Path | None, Option(metavar="DIR", file_okay=False, help="Write copies with boxes and names here.")
@@ -50,7 +52,7 @@ def identify(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Name each face, or say unknown. Exits with 1 if some input was unreadable.
+    """Name each face, or each track of a video, or say unknown. Exits with 1 if some input was unreadable.
 
     \b
     Examples:
@@ -61,7 +63,7 @@ def identify(
     from sparseface.recognition.recognizer import Recognizer
     from sparseface.reporting import annotation
     from sparseface.vision.files import find_files
-    from sparseface.vision.formats import packed_images
+    from sparseface.vision.formats import is_annotated, packed_images
 
     recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views, lam=lam)
     recognizer.workers = workers
@@ -70,7 +72,7 @@ def identify(
     seen: Counter[str] = Counter()
 
     def files() -> Iterator["File"]:
-        own = (file for file in found if not (annotate and file.within and file.name.endswith(annotation.SUFFIX)))
+        own = (file for file in found if not (annotate and is_annotated(file)))
         for index, file in enumerate(packed_images(own) if scheduler else own):  # workers need not share our disk
             under_way.append((index, file))
             yield file
@@ -82,45 +84,58 @@ def identify(
             while under_way[0][0] < index:
                 under_way.popleft()
             faces = list(group)
-            seen.update(result.status for result in faces)
+            seen.update(["file", *(result.status for result in faces)])
             if faces[-1].status == "unreadable":
-                note(f"cannot read {faces[-1].file}: {faces[-1].reason}")
-            elif annotate:
+                note(f"cannot read {'all of ' * (len(faces) > 1)}{faces[-1].file}: {faces[-1].reason}")
+            if annotate and (faces[-1].status != "unreadable" or faces[0].trail):
                 annotation.annotate(under_way[0][1], faces, annotate)
             yield from faces
 
     answers = results()
     if (first := next(answers, None)) is None:
         raise SparsefaceError(f"found no images in {', '.join(map(str, paths))}")
-    {Format.table: _table, Format.csv: _csv, Format.json: _json}[format](chain([first], answers))
+    table = partial(_table, people=recognizer.people, top=top)
+    writers: dict[Format, Callable] = {Format.table: table, Format.csv: _csv, Format.json: _json}
+    writers[format](chain([first], answers))
     if seen["no_face"] and not cropped and not box:
         note("Where no face was found: use --cropped if the image is a face alone, or --box for a covered face.")
+    if format is Format.table:
+        note(
+            f"{count(seen['file'], 'file')}, {count(seen['match'] + seen['unknown'], 'face')}: {seen['match']:,} "
+            f"named, {seen['unknown']:,} unknown. {seen['no_face']:,} without a face, "
+            f"{seen['unreadable']:,} unreadable."
+        )
     raise Exit(1 if seen["unreadable"] else 0)
 
 
-def _table(results: Iterator["Result"]) -> None:
-    say(f"{'status':10} {'name':18} {'score':>6} {'needs':>5}  {'file':22}  closest others")
-    for r in results:
+def _numbered(results: Iterator["Result"]) -> Iterator[tuple[int | None, "Result"]]:
+    """Each file's faces count from 1."""
+    for _, own in groupby(results, lambda result: result.index):
+        numbers = counter(1)
+        yield from ((next(numbers) if result.box else None, result) for result in own)
+
+
+def _table(results: Iterator["Result"], people: list[str], top: int) -> None:
+    """Rows are printed as they come, so the widths follow from the gallery's names, and the path comes last."""
+    longest = sorted(map(columns, people), reverse=True)[:top]
+    wide, wider = max(longest[0], len("name")), max(sum(longest) + len(", ") * (len(longest) - 1), len(_OTHERS))
+    say(f"{'status':10} {'name':{wide}} {'score':>6} {'needs':>5}  {_OTHERS:{wider}}  face  file")
+    for number, r in _numbered(results):
         scores = "" if r.score is None else f"{r.score:6.2f} {r.threshold:5.2f}"
         others = ", ".join(candidate.name for candidate in r.candidates if candidate.name != r.name)
-        place = " at {},{},{},{}".format(*r.box) if r.box and any(r.box[:2]) else ""
-        place += "" if r.frame is None else f" on page {r.frame + 1}"
         cause = f"  ({r.reason})" if r.reason and r.status == "unknown" else ""
-        say(f"{r.status:10} {r.name or '-':18} {scores:12}  {str(r.file) + place:22}  {others}{cause}".rstrip())
+        where = f"{number or '-':>4}  {r.file}{place_in_file(r.box, r.frame, r.start, r.end)}"
+        say(f"{r.status:10} {padded(r.name or '-', wide)} {scores:12}  {padded(others, wider)}  {where}{cause}")
 
 
 def _csv(results: Iterator["Result"]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(
-        ["file", "status", "name", "score", "threshold", "x", "y", "width", "height", "candidates", "reason", "frame"]
-    )
-    for r in results:
+    writer.writerow(_CSV_COLUMNS)
+    for number, r in _numbered(results):
         candidates = "; ".join(f"{candidate.name} ({candidate.score})" for candidate in r.candidates)
-        writer.writerow(
-            for_spreadsheet(
-                [r.file, r.status, r.name, r.score, r.threshold, *(r.box or [None] * 4), candidates, r.reason, r.frame]
-            )
-        )
+        guess = (r.candidates[0].name, r.candidates[0].score) if r.candidates else (None, None)
+        cells = [r.file, r.status, r.name, r.score, r.threshold, *(r.box or [None] * 4), candidates, r.reason]
+        writer.writerow(for_spreadsheet([*cells, r.frame, r.start, r.end, number, *guess]))
 
 
 def _json(results: Iterator["Result"]) -> None:
@@ -159,7 +174,7 @@ def explain(
     recognizer = Recognizer.open(gallery, method.value, far=far, project=project, patch=patch, views=views, lam=lam)
     why = recognizer.explain(image, cropped=cropped, box=options.parse_box(box))
     draw_explanation(why, out)
-    _table(iter([why]))
+    _table(iter([why]), [candidate.name for candidate in why.candidates], len(why.candidates))
     if why.other_faces:
         note(f"The image shows {count(why.other_faces, 'other face')}; --box picks one.")
     note(f"Wrote {out}")

@@ -18,6 +18,12 @@ class Method(StrEnum):
     structomp = "structomp"
 
 
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
 GalleryFile = Annotated[Path, Argument(metavar="GALLERY", help="The gallery file.")]
 ChosenMethod = Annotated[Method, Option(help="robust, or one of the papers' methods on grey pixels.")]
 Cropped = Annotated[
@@ -30,6 +36,9 @@ Cropped = Annotated[
 ]
 BoxText = Annotated[
     str | None, Option("--box", metavar="X,Y,W,H", help="Where the face is, in pixels, if no detector finds it.")
+]
+MinFace = Annotated[
+    int | None, Option(metavar="PIXELS", help="Look for faces this small.  [default: 1/100 of a photo's longer side]")
 ]
 Far = Annotated[
     float | None, Option(metavar="RATE", help="The share of strangers that may get a name.  [default: 0.01]")
@@ -60,3 +69,8 @@ def parse_box(text: str | None) -> tuple[int, int, int, int] | None:
     except ValueError as error:
         raise SparsefaceError(f"--box takes four whole numbers, such as 120,80,200,240; not {text}") from error
     return x, y, width, height
+
+
+def refuse_photo_as_gallery(gallery: Path) -> None:
+    if not gallery.exists() and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
+        raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")

@@ -1,14 +1,13 @@
 """Start from unlabelled photos: scan them, name groups of faces, correct the names, and find people."""
 
 import io
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -18,6 +17,7 @@ from sparseface.matching import pipeline
 from sparseface.parallel import Workers
 from sparseface.recognition.database import AMONG, Access, among, insert
 from sparseface.recognition.gallery import Gallery
+from sparseface.recognition.listing import AlbumFace, Status, described, page, require_person, selection
 from sparseface.recognition.locating import Locator
 from sparseface.recognition.naming import NEAR, THRESHOLD, Namer
 from sparseface.recognition.photos import clean_name
@@ -25,35 +25,10 @@ from sparseface.recognition.scanning import Scan, ScanReport, under
 from sparseface.recognition.scans import Scans
 from sparseface.recognition.verification import alone, only_face
 from sparseface.vision.encoders import stack
-from sparseface.vision.faces import Box
 from sparseface.vision.images import WORKING_SIDE, ImageLike, Picture, read_pages
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
-Status = Literal["enrolled", "match", "unknown"]
 SAMPLE = 6  # faces that stand for a group
-_NAMED = "SELECT id FROM faces WHERE name >= ''"
-
-
-@dataclass(frozen=True)
-class AlbumFace:
-    id: int
-    file: str
-    """The whole path; for a face that came from ``enroll``, the file's name alone."""
-    box: Box | None
-    status: Status
-    """``enrolled`` if the user named it, ``match`` if it resembles those."""
-    name: str | None
-    score: float | None = None
-    group: int | None = None
-    photo: int | None = None
-    """Its file's id, if it was scanned."""
-    frame: int | None = None
-    """The page, or the frame of a video, that ``box`` lies in."""
-    start: float | None = None
-    end: float | None = None
-
-    def as_dict(self) -> dict:
-        return asdict(self)
 
 
 class Person(NamedTuple):
@@ -160,7 +135,7 @@ class Album:
         """Mark a group or some faces as not that person, for good. Returns how many."""
         name = clean_name(name)
         with self._writing() as scans:
-            _require_person(scans, name)
+            require_person(scans, name)
             chosen = _chosen(scans, group, faces)
             _reject(scans, name, chosen)
             scans.drop_lost_names()
@@ -183,15 +158,15 @@ class Album:
         named = "SELECT name, count(*), min(id) FROM faces WHERE name >= '' GROUP BY name ORDER BY name"
         seen = "SELECT count(score), count(DISTINCT file) FROM scanned WHERE person = ?"
         with self._reading() as scans:
-            rows = scans.db.execute(named + _page(offset, limit)).fetchall()
-            return [Person(name, count, *scans.db.execute(seen, [name]).fetchone(), face) for name, count, face in rows]
+            rows = scans.db.execute(named + page(offset, limit)).fetchall()
+            return [Person._make([name, n, *scans.db.execute(seen, [name]).fetchone(), face]) for name, n, face in rows]
 
     def groups(self, offset: int = 0, limit: int | None = None) -> list[Group]:
         """The groups of unknown faces, largest first."""
         sizes = "SELECT cluster, count(*) FROM scanned WHERE person IS NULL AND cluster GROUP BY 1 ORDER BY 2 DESC, 1"
         sample = f"SELECT face FROM scanned WHERE person IS NULL AND cluster = ? ORDER BY face LIMIT {SAMPLE}"
         with self._reading() as scans:
-            rows = scans.db.execute(sizes + _page(offset, limit)).fetchall()
+            rows = scans.db.execute(sizes + page(offset, limit)).fetchall()
             return [Group(number, size, scans.ids(sample, [number])) for number, size in rows]
 
     def faces(
@@ -206,8 +181,8 @@ class Album:
     ) -> list[AlbumFace]:
         """The faces that meet every condition given, in the order of their ids."""
         with self._reading() as scans:
-            query, values = _selection(scans, name, group, photo, status)
-            return _described(scans, scans.ids(f"{query} ORDER BY 1{_page(offset, limit)}", values))
+            query, values = selection(scans, name, group, photo, status)
+            return described(scans, scans.ids(f"{query} ORDER BY 1{page(offset, limit)}", values))
 
     def count(
         self,
@@ -219,12 +194,12 @@ class Album:
     ) -> int:
         """How many :meth:`faces` would list; 0 for a name or group that does not exist."""
         with self._reading() as scans:
-            query, values = _selection(scans, name, group, photo, status, strict=False)
+            query, values = selection(scans, name, group, photo, status, strict=False)
             return scans.ids(f"SELECT count(*) FROM ({query})", values)[0]
 
     def face(self, number: int) -> AlbumFace:
         with self._reading() as scans:
-            return _described(scans, list(_chosen(scans, None, [number])))[0]
+            return described(scans, list(_chosen(scans, None, [number])))[0]
 
     def search(self, example: ImageLike | int, limit: int | None = None) -> list[AlbumFace]:
         """The faces of the person in an image, or of the face with that id, best first. ``score`` is the likeness.
@@ -246,14 +221,14 @@ class Album:
         verdicts = zip(nearest, namer.verdicts(nearest, alone(probe)), strict=True)
         scores = {face: round(float(verdict.scores[0]), 4) for face, verdict in verdicts}
         with self._reading() as scans:
-            found = _described(scans, [face for face in nearest if scores[face] >= THRESHOLD])
+            found = described(scans, [face for face in nearest if scores[face] >= THRESHOLD])
         return sorted((replace(face, score=scores[face.id]) for face in found), key=lambda face: -scores[face.id])
 
     def photos(self, name: str | None = None, offset: int = 0, limit: int | None = None) -> list[AlbumPhoto]:
         """The scanned files, or those that show a person."""
         where = "1" if name is None else "id IN (SELECT file FROM scanned WHERE person = ?)"
         with self._reading() as scans:
-            rows = scans.files(f"{where} ORDER BY id{_page(offset, limit)}", [] if name is None else [clean_name(name)])
+            rows = scans.files(f"{where} ORDER BY id{page(offset, limit)}", [] if name is None else [clean_name(name)])
         return [AlbumPhoto(row.id, str(row.file)) for row in rows]
 
     def thumbnail(self, face: int) -> bytes:
@@ -306,23 +281,12 @@ def _resolved(paths: Paths) -> list[Path]:
     return [Path(os.path.realpath(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def _page(offset: int, limit: int | None) -> str:
-    if offset < 0 or (limit or 0) < 0:
-        raise SparsefaceError("offset and limit cannot be negative")
-    return f" LIMIT {-1 if limit is None else min(int(limit), 2**62)} OFFSET {min(int(offset), 2**62)}"
-
-
-def _require_person(scans: Scans, name: str) -> None:
-    if not scans.ids("SELECT id FROM faces WHERE name = ? LIMIT 1", [name]):
-        raise GalleryError(f"nobody is called {name} in {scans.database.label}")
-
-
 def _chosen(scans: Scans, group: int | None, faces: Iterable[int]) -> set[int]:
     wanted = set(map(int, faces))
     if (group is None) != bool(wanted):
         raise SparsefaceError("give either a group or some faces")
     if group is not None:
-        return {row.face for row in scans.faces(f"face IN ({_selection(scans, group=group)[0]})", [among([group])])}
+        return {row.face for row in scans.faces(f"face IN ({selection(scans, group=group)[0]})", [among([group])])}
     if lacking := wanted - set(scans.ids(f"SELECT id FROM faces WHERE id {AMONG}", [among(wanted)])):
         raise GalleryError(f"there is no face {min(lacking)} in {scans.database.label}")
     return wanted
@@ -339,50 +303,3 @@ def _reject(scans: Scans, name: str, faces: set[int]) -> None:
     scans.amend("scanned", [row.face for row in rows if row.person == name], person=None, score=None)
     for row in rows:
         insert(scans.db, "rejections", row.face, name)
-
-
-def _selection(
-    scans: Scans, name: str | None = None, group: int | None = None, photo: int | None = None,
-    status: Status | None = None, strict: bool = True,
-) -> tuple[str, list]:  # fmt: skip
-    """A query for the ids of the faces that meet every condition, and its parameters."""
-    by_status = {
-        "enrolled": _NAMED,
-        "match": "SELECT face FROM scanned WHERE person >= '' AND score IS NOT NULL",
-        "unknown": "SELECT face FROM scanned WHERE person IS NULL",
-    }
-    parts: list[tuple[str, list]] = []
-    if name is not None:
-        name = clean_name(name)
-        if strict:
-            _require_person(scans, name)
-        parts.append(
-            ("SELECT id FROM faces WHERE name = ? UNION SELECT face FROM scanned WHERE person = ?", [name] * 2)
-        )
-    if group is not None:
-        parts.append((f"SELECT face FROM scanned WHERE person IS NULL AND cluster {AMONG}", [among([group])]))
-        if strict and not scans.ids(parts[-1][0] + " LIMIT 1", parts[-1][1]):
-            raise GalleryError(f"there is no group {group} in {scans.database.label}; it may have been named")
-    if photo is not None:
-        parts.append((f"SELECT face FROM scanned WHERE file {AMONG}", [among([photo])]))
-    if status is not None:
-        if status not in by_status:
-            raise SparsefaceError(f"status must be one of {', '.join(by_status)}, not {status!r}")
-        parts.append((by_status[status], []))
-    query = " INTERSECT ".join(query for query, _ in parts) or "SELECT id FROM faces"
-    return query, [value for _, values in parts for value in values]
-
-
-def _described(scans: Scans, ids: list[int]) -> list[AlbumFace]:
-    scanned = {row.face: row for row in scans.faces(f"face {AMONG}", [among(ids)])}
-    files = scans.files(f"id {AMONG}", [among({row.file for row in scanned.values()})])
-    paths, faces = {row.id: str(row.file) for row in files}, []
-    for number, name, source, _, _, region, *_ in scans.database.rows(scans.db, "faces", f"id {AMONG}", [among(ids)]):
-        box = region and tuple(json.loads(region))
-        if row := scanned.get(number):
-            status: Status = "enrolled" if name else "match" if row.person else "unknown"
-            group, when = None if row.person else row.cluster, (row.frame, row.start, row.end)
-            faces.append(AlbumFace(number, paths[row.file], box, status, row.person, row.score, group, row.file, *when))
-        else:
-            faces.append(AlbumFace(number, source, box, "enrolled", name))
-    return faces

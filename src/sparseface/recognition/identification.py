@@ -8,9 +8,10 @@ import numpy as np
 
 from sparseface.errors import UnreadableImageError
 from sparseface.matching.comparison import Enrolled
-from sparseface.matching.pipeline import Method, Verdict
+from sparseface.matching.pipeline import Method, Pipeline, Verdict
 from sparseface.recognition.locating import Locator, Scene, Sighting
 from sparseface.recognition.results import Candidate, Result
+from sparseface.recognition.tracking import Track, scenes_and_tracks
 from sparseface.vision.images import ImageLike, NotAnImageError, describe
 from sparseface.vision.quality import is_poor
 
@@ -49,18 +50,36 @@ class Identifier:
 
         for index, image in batch:
             blank = Result(describe(image), "no_face", index=index)
+            empty = True
             try:
-                for scene in self.locator.pages(image):
-                    waiting.append((replace(blank, frame=scene.picture.page), scene))
+                for seen in scenes_and_tracks(self.locator, image):
+                    empty = False
+                    if isinstance(seen, Track):
+                        judge_waiting()
+                        results.append(self.track_result(blank, seen))
+                        continue
+                    waiting.append((replace(blank, frame=seen.picture.page), seen))
                     if len(waiting) >= len(batch):  # a long document must not be held whole
                         judge_waiting()
+                if empty:
+                    judge_waiting()
+                    results.append(blank)
             except NotAnImageError:
                 continue
             except UnreadableImageError as error:
                 judge_waiting()
                 results.append(replace(blank, status="unreadable", reason=str(error)))
         judge_waiting()
-        return results
+        return sorted(results, key=lambda r: (r.index, r.status == "unreadable", r.start or 0))
+
+    def track_result(self, blank: Result, track: Track) -> Result:
+        """Without landmarks, or by one of the papers' methods, a track is judged by its best frame."""
+        sighting, frame, *_ = track.best[0]
+        if isinstance(self.method, Pipeline) and sighting.probe.face.detection.landmarks is not None:
+            finding = Finding(sighting, track.verdict(self.method, self.enrolled))
+        else:
+            (finding,) = self._judge([sighting])
+        return replace(self.result(blank, finding), frame=frame, start=track.start, end=track.end, trail=track.trail)
 
     def examine(self, scenes: Sequence[Scene]) -> list[list[Finding]]:
         """The faces of each scene, the most prominent first."""

@@ -126,7 +126,7 @@ class Recognizer:
         box: Box | None = None,
         min_face: int | None = None,
     ) -> list[Result]:
-        """One result for each face, or for an image without any, in the order of the images.
+        """One result for each face, for each track of a video, or for an image without any, in the order of the images.
 
         ``cropped`` is presumed if all enrolled photos are. ``box`` gives the face's place, for one that no detector
         finds. ``min_face`` is the width in pixels of the smallest face to look for.

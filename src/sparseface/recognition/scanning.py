@@ -21,9 +21,11 @@ from sparseface.recognition.database import Access
 from sparseface.recognition.gallery import Gallery, Portrait, StoredFaces
 from sparseface.recognition.locating import Locator, Sighting
 from sparseface.recognition.scans import FileRow, ScannedRow, Scans, Span
+from sparseface.recognition.tracking import Track, scenes_and_tracks
 from sparseface.vision.encoders import stack
+from sparseface.vision.faces import Detection
 from sparseface.vision.files import File, find_files
-from sparseface.vision.formats import NotAnImageError, explained
+from sparseface.vision.formats import NotAnImageError, explained, is_annotated
 from sparseface.vision.images import resize
 from sparseface.vision.landmarks import scaling
 
@@ -91,7 +93,7 @@ class Scan:
         left = [row for place, row in known.items() if place in fresh or place not in present]
         moves = _moves(fresh, left)
         self._follow(moves, fresh, known)
-        self._read([found for place, found in fresh.items() if place not in moves])
+        self._read([found for place, found in fresh.items() if place not in moves and not is_annotated(found.file)])
         if not self.report.stopped:
             moved = {row.id for row in moves.values()}
             missing = [row for row in left if row.id not in moved and (row.path, row.member) not in present]
@@ -216,23 +218,31 @@ def portrait_of(sighting: Sighting, pipeline: Pipeline) -> Portrait:
             break
     box, landmarks, confidence = detection.mapped(scaling(pixels.shape, small.shape))
     landmarks = None if landmarks is None else np.round(landmarks.astype(float), 2)
-    inside = detection._make([box, landmarks, round(confidence, 3)])
+    inside = Detection(box, landmarks, round(confidence, 3))
     embedding = sighting.probe.encoding(pipeline.embedder)
     return Portrait(jpeg.getvalue(), inside, sighting.detection.box, {pipeline.embedder.key: embedding})
 
 
 def _read(locator: Locator, found: Found) -> Reading:
+    """A file that breaks off gives the faces before that."""
+    faces, remark = [], None
     try:
-        faces = [
-            (portrait_of(sighting, locator.pipeline), Span(page, page, page))
-            for scene in locator.pages(found.file)
-            for page in [scene.picture.page]
-            for sighting in scene.sightings
-            if not sighting.doubtful
-        ]
-        return Reading(_row(found, _digest(found.file)), faces)
+        for seen in scenes_and_tracks(locator, found.file):
+            if isinstance(seen, Track):
+                span = Span(seen.best[0].frame, seen.trail[0][0], seen.trail[-1][0], seen.start, seen.end)
+                sightings = [seen.pooled(locator.pipeline)]
+            else:
+                span = Span(seen.picture.page, seen.picture.page, seen.picture.page)
+                sightings = [each for each in seen.sightings if not each.doubtful]
+            faces += [(portrait_of(sighting, locator.pipeline), span) for sighting in sightings]
     except NotAnImageError:
         return Reading(None)
+    except UnreadableImageError as error:
+        if not faces:
+            return Reading(None, remark=str(error))
+        remark = str(error)
+    try:
+        return Reading(_row(found, _digest(found.file)), faces, remark)
     except UnreadableImageError as error:
         return Reading(None, remark=str(error))
 
@@ -258,7 +268,7 @@ def _moves(fresh: dict[Place, Found], left: list[FileRow]) -> dict[Place, FileRo
 
 def _digest(file: File) -> str:
     with explained(), file.open() as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def _row(found: Found, digest: str) -> FileRow:

@@ -1,7 +1,8 @@
 """Keep users' text as text, wherever it is shown."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, and the marks that reverse the direction of what follows.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -32,3 +33,25 @@ def for_latex(text: str) -> str:
 def for_spreadsheet(cells: Iterable) -> list:
     """An apostrophe keeps a spreadsheet from running text as a formula. CSV is printed to terminals too."""
     return [for_terminal(re.sub(r"^(?=\s*[=+\-@])", "'", cell)) if isinstance(cell, str) else cell for cell in cells]
+
+
+def columns(text: str) -> int:
+    """How wide it is in a terminal."""
+    letters = (letter for letter in for_terminal(text) if not unicodedata.combining(letter))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in letters)
+
+
+def padded(text: str, width: int) -> str:
+    return text + " " * (width - columns(text))
+
+
+def place_in_file(box: Sequence[int] | None, frame: int | None, start: float | None, end: float | None) -> str:
+    place = " at {},{},{},{}".format(*box) if box and any(box[:2]) else ""
+    if start is not None and end is not None:
+        return f"{place} from {_clock(start)} to {_clock(end)}"
+    return place if frame is None else f"{place} on page {frame + 1}"
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds, 1), 60)
+    return f"{minutes:.0f}:{rest:04.1f}"

@@ -1,4 +1,4 @@
-"""Tell which files are images and which of their frames are pages, without decoding any pixels."""
+"""Tell which files are images or videos, and which of their frames are pages."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
+import cv2
 from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
@@ -22,6 +23,13 @@ IMAGE_SUFFIXES = _RAW_SUFFIXES | {
     ".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".jxl", ".jp2", ".pgm",
     ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif",
 }  # fmt: skip
+_VIDEO_SUFFIXES = {
+    ".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".3gp", ".3g2", ".ogv", ".m2ts", ".vob",
+    ".mxf", ".dv", ".y4m", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc", ".qt", ".f4v", ".divx",
+}  # fmt: skip
+# Source code and sound have these too, so in a folder they count only if they can be played.
+_PERHAPS_VIDEO_SUFFIXES = {".ts", ".mts", ".mpg", ".mpeg", ".m2v", ".mod", ".ogg"}
+ANNOTATED = ".annotated"  # ends the stem of the copies that we draw on
 # Pillow's other formats need an image's extension too: many have so weak a signature that other files pass for them.
 _KNOWN_BY_CONTENT = "JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "PSD", "QOI"
 # Pillow names these, but decodes them only through another program, or not at all.
@@ -75,14 +83,39 @@ def opened(file: File) -> Iterator[Image.Image]:
         yield image
 
 
-def packed_images(files: Iterable[File]) -> Iterator[File]:
-    """The files, fit to send to another machine. Only an image carries its bytes.
+def is_video(file: File) -> bool:
+    return Path(file.name).suffix.lower() in _VIDEO_SUFFIXES | _PERHAPS_VIDEO_SUFFIXES
 
-    What is no image is left out, and what should be one but cannot be opened carries the reason instead.
+
+def is_annotated(file: File) -> bool:
+    """Whether it is one of our copies, met in a folder."""
+    return bool(file.within) and file.name.endswith((f"{ANNOTATED}.jpg", f"{ANNOTATED}.mp4"))
+
+
+@contextmanager
+def captured(file: File) -> Iterator[Any]:
+    """OpenCV's reader of a video, with its first frame grabbed. It gets a stream, and never a name to interpret."""
+    with ExitStack() as stack:
+        with explained():
+            capture = cv2.VideoCapture(stack.enter_context(file.open()), cv2.CAP_FFMPEG, [])
+        stack.callback(capture.release)
+        if not capture.grab():
+            if file.within and Path(file.name).suffix.lower() in _PERHAPS_VIDEO_SUFFIXES:
+                raise NotAnImageError("not a video")
+            raise UnreadableImageError(
+                "the video is damaged, cut off before its index, or in a codec that OpenCV lacks"
+            )
+        yield capture
+
+
+def packed_images(files: Iterable[File]) -> Iterator[File]:
+    """The files, fit to send to another machine. Only an image or video carries its bytes.
+
+    What is neither is left out, and what should be one but cannot be opened carries the reason instead.
     """
     for file in files:
         try:
-            with opened(file), file.open() as stream:
+            with (captured if is_video(file) else opened)(file), file.open() as stream:
                 if file.size() > MAX_MEMBER_BYTES:
                     raise UnreadableImageError(f"it is too large to send: over {MAX_MEMBER_BYTES // 2**30} GiB")
                 packed = replace(file, content=stream.read())
