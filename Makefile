@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DATA = $(SPARSEFACE_DATA)
 
-.PHONY: demo test fit papers accuracy speed
+.PHONY: demo test fit papers accuracy albums speed
 
 demo: $(VENV)/base $(VENV)/kernels
 	$(BIN)/sparseface demo
@@ -27,6 +27,9 @@ accuracy: $(VENV)/base $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/accuracy.py $(ONLY)
 	$(BIN)/sparseface evaluate "$(DATA)/att_faces.zip" --probes 80 --out reports/accuracy/orl \
 		$(addprefix --method ,robust l1 bagging bolasso jobs structomp)
+
+albums: $(VENV)/base $(VENV)/kernels
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/albums.py $(ONLY)
 
 speed: $(VENV)/dev $(VENV)/kernels
 	$(BIN)/python benchmarks/speed.py $(ONLY)

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from sparseface.errors import GalleryError, SparsefaceError
@@ -19,12 +18,11 @@ from sparseface.recognition.database import AMONG, Access, among, insert
 from sparseface.recognition.gallery import Gallery
 from sparseface.recognition.listing import AlbumFace, Status, described, page, require_person, selection
 from sparseface.recognition.locating import Locator
-from sparseface.recognition.naming import NEAR, THRESHOLD, Namer
+from sparseface.recognition.naming import Namer
 from sparseface.recognition.photos import clean_name
 from sparseface.recognition.scanning import Scan, ScanReport, under
 from sparseface.recognition.scans import Scans
-from sparseface.recognition.verification import alone, only_face
-from sparseface.vision.encoders import stack
+from sparseface.recognition.verification import only_face
 from sparseface.vision.images import WORKING_SIDE, ImageLike, Picture, read_pages
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
@@ -202,26 +200,16 @@ class Album:
             return described(scans, list(_chosen(scans, None, [number])))[0]
 
     def search(self, example: ImageLike | int, limit: int | None = None) -> list[AlbumFace]:
-        """The faces of the person in an image, or of the face with that id, best first. ``score`` is the likeness.
-
-        With a ``limit``, only that many of the nearest are scored.
-        """
-        namer, embedder = self._namer, self._namer.pipeline.embedder
+        """The faces of the person in an image, or of the face with that id, best first. ``score`` is the likeness."""
         if isinstance(example, int):
-            probe = next(namer.probes([self.face(example).id]))
+            probe = next(self._namer.probes([self.face(example).id]))
         else:
-            probe = only_face(example, namer.pipeline, None)
+            probe = only_face(example, self._namer.pipeline, None)
         with self._reading() as scans:
-            ids = np.array(scans.ids("SELECT id FROM faces"), int)
-        space = namer.pipeline.matchers.embedding.index.space
-        cosines = (
-            namer.vectors(ids.tolist()) @ space.describe(stack(embedder, [probe.encoding(embedder)], 1)).vectors[0]
-        )
-        nearest = ids[np.argsort(-cosines)[: np.count_nonzero(cosines >= NEAR)][:limit]].tolist()
-        verdicts = zip(nearest, namer.verdicts(nearest, alone(probe)), strict=True)
-        scores = {face: round(float(verdict.scores[0]), 4) for face, verdict in verdicts}
+            ids = scans.ids("SELECT id FROM faces")
+        scores = self._namer.like(probe, ids)
         with self._reading() as scans:
-            found = described(scans, [face for face in nearest if scores[face] >= THRESHOLD])
+            found = described(scans, list(scores)[:limit])
         return sorted((replace(face, score=scores[face.id]) for face in found), key=lambda face: -scores[face.id])
 
     def photos(self, name: str | None = None, offset: int = 0, limit: int | None = None) -> list[AlbumPhoto]:

@@ -1,91 +1,107 @@
-"""Group faces by person: average linkage, in which two faces of one photo never meet."""
+"""Group faces by person: average linkage under the calibrated score. Two faces of one photo never meet.
 
+The score's inputs are cosines and facts about each face, so their means over all pairs of two groups follow from the
+groups' means. No matrix of all pairs is needed, and a group costs as much as a face.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-LINK = 0.4  # the mean cosine from which two groups are one person
-_CANDIDATES = 64  # each group is offered the nearest of each of this many parts of the others
-_ROWS = 256  # compared with all the others at once
+from sparseface.matching.embedding import Described
+from sparseface.matching.fusion import Fusion
+from sparseface.matching.pairs import pair_scores, rows_of
+
+# benchmarks/albums.py shows how these three follow from the fitting people.
+LINK = 2.5  # the score from which two groups are one person
+USUAL_GROUPS = 500  # about as many as LINK was chosen among
+LINK_PER_DECADE = 0.6  # among ten times as many, the nearest stranger scores this much higher
+NEAR = 0.2  # a pair with a lower cosine is not worth scoring
+_CANDIDATES = 16  # each group is offered the nearest in each of this many parts of the others
+_ROWS = 128  # compared with all the others at once
+_PAIRS = 1024  # scored at once
 
 
-def group(vectors: np.ndarray, apart: Iterable[tuple[int, int]] = (), link: float = LINK) -> np.ndarray:
-    """A label for each unit vector. The pairs in ``apart`` get different ones.
-
-    The mean cosine between two groups is the product of their means, so no matrix of all pairs is needed.
-    """
-    groups = _Groups(vectors, apart)
-    active = np.random.default_rng(0).permutation(len(vectors))  # neighbours must fall into different parts
-    while len(edges := groups.candidates(active, link)):
-        if not groups.merge_along(edges, link):
-            break
-        # A mean is no nearer to anything than its nearest member, so a group without a candidate is finished.
-        active = active[np.isin(active, groups.labels[edges])]
+def group(faces: Described, fusion: Fusion, apart: Iterable[tuple[int, int]] = (), link: float = LINK) -> np.ndarray:
+    """A label for each face. The pairs in ``apart`` get different ones."""
+    groups = _Groups(faces, fusion, apart, link)
+    changed = np.arange(len(faces.length))
+    while len(changed):
+        groups.offer(changed)
+        changed = groups.merge()
     return groups.labels
 
 
 class _Groups:
-    """Each is known by one of its faces."""
+    """Each is known by one of its faces, and a pair of them by one number, its key."""
 
-    def __init__(self, vectors: np.ndarray, apart: Iterable[tuple[int, int]]) -> None:
-        self.means, self.sizes = vectors.astype(np.float32), np.ones(len(vectors), np.float32)
-        self.labels, self.apart = np.arange(len(vectors)), np.array(list(apart), int).reshape(-1, 2)
+    def __init__(self, faces: Described, fusion: Fusion, apart: Iterable[tuple[int, int]], link: float) -> None:
+        self.means, self.fusion, self.link = Described._make(part.astype(np.float32) for part in faces), fusion, link
+        self.count, self.apart = len(faces.length), np.array(list(apart), int).reshape(-1, 2)
+        self.labels, self.sizes = np.arange(self.count), np.ones(self.count, np.float32)
+        self.keys, self.scores = np.empty(0, int), np.empty(0)
+        """The pairs that may merge."""
 
-    def candidates(self, active: np.ndarray, link: float) -> np.ndarray:
-        """(edges, 2): pairs of groups that are near enough to merge."""
-        width, edges = -(-len(active) // _CANDIDATES) or 1, [np.empty((0, 2), int)]
-        means = np.pad(self.means[active], ((0, -len(active) % width), (0, 0)))
-        for start in range(0, len(active), _ROWS):
-            rows, first = np.arange(start, min(start + _ROWS, len(active))), start // width * width
-            cosines = means[rows] @ means[first:].T
+    def offer(self, changed: np.ndarray) -> None:
+        """Find partners for these groups."""
+        shuffled = np.random.default_rng(0).permutation  # neighbours must fall into different parts
+        order = np.r_[shuffled(changed), shuffled(np.setdiff1d(self.labels, changed))]
+        width, pairs = math.ceil(len(order) / _CANDIDATES), []
+        vectors = np.pad(self.means.vectors[order], ((0, -len(order) % width), (0, 0)))
+        for start in range(0, len(changed), _ROWS):
+            rows, first = np.arange(start, min(start + _ROWS, len(changed))), start // width * width
+            cosines = vectors[rows] @ vectors[first:].T  # the rows before these have met them already
             cosines[rows - start, rows - first] = -1
             parts = cosines.reshape(len(rows), -1, width)
             nearest = parts.argmax(axis=2)
-            row, part = np.nonzero(np.take_along_axis(parts, nearest[..., None], 2)[..., 0] >= link)
-            edges.append(active[np.c_[rows[row], first + part * width + nearest[row, part]]])
-        return np.vstack(edges)
+            row, part = np.nonzero(np.take_along_axis(parts, nearest[..., None], 2)[..., 0] >= NEAR)
+            pairs.append(order[np.c_[rows[row], first + part * width + nearest[row, part]]])
+        self._consider(np.vstack(pairs))
 
-    def merge_along(self, edges: np.ndarray, link: float) -> bool:
-        """In rounds, merge the groups that are each other's nearest. Returns whether any were."""
-        count, merged = len(self.labels), False
-        keys = np.setdiff1d(self._keys(edges), self._keys(self.apart))
-        cosines = self._cosines(keys)
-        while (near := cosines >= link).any():
-            keys, cosines = keys[near], cosines[near]
-            ends = np.stack(np.divmod(keys, count))
-            kept, gone = ends[:, _mutually_nearest(ends, cosines, count)]
-            total = self.sizes[kept] + self.sizes[gone]
-            self.means[kept] += (self.sizes[gone] / total)[:, None] * (self.means[gone] - self.means[kept])
-            self.sizes[kept], heir, merged = total, np.arange(count), True
-            heir[gone] = kept
+    def merge(self) -> np.ndarray:
+        """In rounds, merge the groups that are each other's best partner. Returns those that grew."""
+        grown = np.zeros(self.count, bool)
+        while (sure := self.scores >= self._needed()).any():
+            ends = np.stack(np.divmod(self.keys, self.count))
+            kept, gone = ends[:, sure][:, _mutually_best(ends[:, sure], self.scores[sure], self.count)]
+            self.sizes[kept] += self.sizes[gone]
+            for part in self.means:
+                part[kept] += (self.sizes[gone] / self.sizes[kept] * (part[gone] - part[kept]).T).T
+            heir = np.arange(self.count)
+            heir[gone], self.sizes[gone], grown[kept], grown[gone] = kept, 0, True, False
             self.labels = heir[self.labels]
-            changed = np.isin(ends, [kept, gone], kind="table").any(axis=0)
-            renewed = np.setdiff1d(self._keys(ends.T[changed]), self._keys(self.apart), assume_unique=True)
-            keys, cosines = np.r_[keys[~changed], renewed], np.r_[cosines[~changed], self._cosines(renewed)]
-        return merged
+            stale = np.isin(ends, [kept, gone], kind="table").any(axis=0)
+            self.keys, self.scores = self.keys[~stale], self.scores[~stale]
+            self._consider(ends.T[stale])
+        return np.flatnonzero(grown)
+
+    def _needed(self) -> float:
+        return self.link + LINK_PER_DECADE * math.log10(max(np.count_nonzero(self.sizes) / USUAL_GROUPS, 1))
+
+    def _consider(self, pairs: np.ndarray) -> None:
+        keys = np.setdiff1d(self._keys(pairs), self._keys(self.apart), assume_unique=True)
+        keys = np.setdiff1d(keys, self.keys, assume_unique=True)
+        parts = (np.divmod(part, self.count) for part in np.array_split(keys, len(keys) // _PAIRS + 1))
+        scores = np.concatenate([pair_scores(self.fusion, *(rows_of(self.means, end) for end in own)) for own in parts])
+        self.keys = np.r_[self.keys, keys[scores >= self.link]]
+        self.scores = np.r_[self.scores, scores[scores >= self.link]]
 
     def _keys(self, pairs: np.ndarray) -> np.ndarray:
-        """One number for each pair of different groups that these faces are in."""
+        """Of the pairs of different groups that these pairs of faces are in, each once."""
         first, second = self.labels[pairs.T]
-        keys = np.sort((np.minimum(first, second) * len(self.labels) + np.maximum(first, second))[first != second])
+        keys = np.sort((np.minimum(first, second) * self.count + np.maximum(first, second))[first != second])
         return keys[np.diff(keys, prepend=-1) > 0]
 
-    def _cosines(self, keys: np.ndarray) -> np.ndarray:
-        parts = (np.divmod(part, len(self.labels)) for part in np.array_split(keys, len(keys) // 2048 + 1))
-        return np.concatenate([np.einsum("ij,ij->i", self.means[a], self.means[b]) for a, b in parts])
 
-
-def _mutually_nearest(ends: np.ndarray, cosines: np.ndarray, count: int) -> np.ndarray:
-    """The edges that are the best at both their ends. Of equal ones, as among copies, a random one is the best."""
-    ranks = cosines.astype(float) + 1e-9 * np.random.default_rng(0).permutation(len(cosines)) / len(cosines)
-    best = np.full(count, -np.inf)
+def _mutually_best(ends: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
+    """Which pairs are the best at both their ends. Of equal ones, as among copies, a random one is the best."""
+    ranks = np.argsort(np.lexsort([np.random.default_rng(0).random(len(scores)), scores]))
+    best = np.zeros(count, int)
     for end in ends:
         np.maximum.at(best, end, ranks)
-    edges = np.flatnonzero((best[ends] == ranks).all(axis=0))
-    for end in ends:
-        edges = edges[np.unique(end[edges], return_index=True)[1]]
-    return edges[~np.isin(ends[0, edges], ends[1, edges])]
+    return (best[ends] == ranks).all(axis=0)
 
 
 def numbered(labels: np.ndarray, before: Sequence[int | None], last: int) -> list[int | None]:

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseface.matching.comparison import Comparison, Enrolled, Probe
+from sparseface.matching.embedding import Described
 from sparseface.matching.fusion import DEFAULT_FAR, threshold
-from sparseface.matching.pipeline import Pipeline, Verdict
+from sparseface.matching.pairs import pair_scores
+from sparseface.matching.pipeline import Pipeline
 from sparseface.parallel import Workers, batched
 from sparseface.recognition import grouping
 from sparseface.recognition.database import AMONG, Access, among, checksum
 from sparseface.recognition.gallery import Gallery, StoredFaces
 from sparseface.recognition.scans import ScannedRow, Scans
-from sparseface.vision.encoders import Embedding
+from sparseface.vision.encoders import Embedding, stack
 
 THRESHOLD = threshold(DEFAULT_FAR)
-NEAR = 0.25  # a face with a lower cosine to a person's mean is not scored against them
 _READ_TOGETHER = 4096
 
 
@@ -33,6 +34,7 @@ class Namer:
     def __init__(self, gallery: Gallery, pipeline: Pipeline) -> None:
         self.gallery, self.database, self.pipeline = gallery, gallery.database, pipeline
         self._index = pipeline.matchers.embedding.index
+        self._fusion = pipeline.for_photos[-1].fusion
         self._held = np.empty(0, int), np.empty((0, len(self._index.space.centre)), np.float32)
 
     def vectors(self, ids: Sequence[int]) -> np.ndarray:
@@ -47,8 +49,19 @@ class Namer:
         order = np.argsort(held)
         return vectors[order[np.searchsorted(held, ids, sorter=order)]]
 
-    def verdicts(self, ids: Iterable[int], enrolled: Enrolled) -> Iterator[Verdict]:
-        return (self.pipeline.for_photos[-1].verdict(Comparison(probe, enrolled)) for probe in self.probes(ids))
+    def described(self, ids: list[int]) -> Described:
+        parts = (
+            self._index.space.describe(self._embeddings(part)) for part in list(batched(ids, _READ_TOGETHER)) or [[]]
+        )
+        return Described._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def like(self, example: Probe, ids: list[int]) -> dict[int, float]:
+        """Those of the faces that ``verify`` would accept beside the example, with their scores, best first."""
+        embedder = self.pipeline.embedder
+        wanted = self._index.space.describe(stack(embedder, [example.encoding(embedder)], 1))
+        near = self._near(ids, wanted.vectors)
+        scores = pair_scores(self._fusion, wanted, self.described(near)).round(4)
+        return {near[k]: round(float(scores[k]), 4) for k in np.argsort(-scores) if scores[k] >= THRESHOLD}
 
     def probes(self, ids: Iterable[int]) -> Iterator[Probe]:
         """With their stored embeddings."""
@@ -102,7 +115,7 @@ class Namer:
         for k, row in enumerate(rows):
             in_file[row.file].append(k)
         apart = [(a, b) for own in in_file.values() for a, b in combinations(own, 2) if rows[a].is_beside(rows[b])]
-        labels = grouping.group(self.vectors([row.face for row in rows]), apart)
+        labels = grouping.group(self.described([row.face for row in rows]), self._fusion, apart)
         with self.database.transaction(Access.WRITE) as db:
             scans, changes = Scans(self.database, db), defaultdict(list)
             last = scans.recall("last group", 0)
@@ -123,12 +136,15 @@ class Namer:
         if not ids or not len(means):
             return []
         parts = np.array_split(self.vectors(ids), len(ids) // _READ_TOGETHER + 1)
-        return np.compress(np.concatenate([(part @ means.T).max(axis=1) for part in parts]) >= NEAR, ids).tolist()
+        return np.compress(
+            np.concatenate([(part @ means.T).max(axis=1) for part in parts]) >= grouping.NEAR, ids
+        ).tolist()
 
     def _matches(self, ids: list[int], enrolled: Enrolled) -> dict[int, list[Match]]:
         """Who fits each face: one person, or two who cannot be told apart."""
         matches = {}
-        for face, (scores, rival, _) in zip(ids, self.verdicts(ids, enrolled), strict=True):
+        for face, probe in zip(ids, self.probes(ids), strict=True):
+            scores, rival, _ = self.pipeline.for_photos[-1].verdict(Comparison(probe, enrolled))
             if scores.max() >= THRESHOLD or rival is not None:
                 people = [int(scores.argmax())] + ([] if rival is None else [rival])
                 matches[face] = [Match(round(float(scores[k]), 4), enrolled.people[k]) for k in people]
