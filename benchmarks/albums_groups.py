@@ -1,6 +1,7 @@
 """Four ways to group faces. Each gets its one threshold from the fitting people, by the same rule."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from albums_sets import FITTING, REPORTED, collection
@@ -58,7 +59,7 @@ def dbscan(name, least):
 
 
 METHODS = {
-    SHIPPED: (lambda name, link: grouping.group(described(name), fusion(), link=link), np.arange(20, 36) / 10),
+    SHIPPED: (lambda name, link: grouping.group(described(name), fusion(), link=link), np.arange(22, 36) / 10),
     "Average linkage, cosine": (lambda name, least: fcluster(tree(name), 1 - least, "distance"), COSINES),
     "Sparse-code neighbours": (
         lambda name, least: connected_components(in_each_others_code(name) & (cosines(name) >= least))[1],
@@ -78,10 +79,10 @@ def bcubed(name, labels):
     return 2 * precision * recall / (precision + recall), precision
 
 
-def chosen(method, thresholds):
+def chosen(method, thresholds, precise):
     """One step above the lowest that is precise enough, since precision falls off a cliff just below that."""
-    for lowest, above in zip(thresholds, thresholds[1:], strict=False):
-        if all(bcubed(name, method(name, lowest))[1] >= least for name, least in PRECISE.items()):
+    for lowest, above in pairwise(thresholds):
+        if all(bcubed(name, method(name, lowest))[1] >= least for name, least in precise.items()):
             return above
     return thresholds[-1]
 
@@ -95,18 +96,29 @@ def rise_per_decade(name):
     return float(scores[strangers.sum() // 10**5] - scores[strangers.sum() // 10**4])
 
 
+def compared(thresholds, names):
+    methods = [(method, thresholds[title]) for title, (method, _) in METHODS.items()]
+    rows = {name: [bcubed(name, method(name, threshold)) for method, threshold in methods] for name in names}
+    return {"thresholds": thresholds, "rows": rows}
+
+
 def measure():
-    thresholds = {title: chosen(*method) for title, method in METHODS.items()}
-    used = thresholds | {SHIPPED: grouping.LINK}
+    on_lfw = {name: least for name, least in PRECISE.items() if "LFW" in name}
+    strict, lenient = ({title: chosen(*way, rule) for title, way in METHODS.items()} for rule in (PRECISE, on_lfw))
     return {
-        "chosen": thresholds[SHIPPED],
-        "thresholds": used,
-        "rise": np.mean([rise_per_decade(name) for name in FITTING if "LFW" in name]),
-        "rows": {
-            name: [bcubed(name, method(name, used[title])) for title, (method, _) in METHODS.items()]
-            for name in FITTING | REPORTED
-        },
+        "chosen": strict[SHIPPED],
+        "rise": np.mean([rise_per_decade(name) for name in on_lfw]),
+        "strict": compared(strict | {SHIPPED: grouping.LINK}, FITTING | REPORTED),
+        "lenient": compared(lenient | {SHIPPED: grouping.LINK}, TARGETS),
     }
+
+
+def table(page, figures):
+    rows = [
+        [name, *(f"{f:.1f} / {precision:.1f}" for f, precision in cells), TARGETS.get(name, "")]
+        for name, cells in figures["rows"].items()
+    ]
+    page.table(["Photos", *METHODS, "Target"], [*rows, ["Threshold", *figures["thresholds"].values(), ""]])
 
 
 def write(page, figures):
@@ -118,13 +130,12 @@ def write(page, figures):
         "Each method has one threshold, from the first four rows alone: one step above the lowest that gives a "
         "precision of 99 on both LFW-fit rows and 98 on CMU's fitting half. RMFD has some people under two names.",
     )
-    rows = [
-        [name, *(f"{f:.1f} / {precision:.1f}" for f, precision in cells), TARGETS.get(name, "")]
-        for name, cells in figures["rows"].items()
-    ]
-    page.table(["Photos", *METHODS, "Target"], [*rows, ["Threshold", *figures["thresholds"].values(), ""]])
+    table(page, figures["strict"])
+    page.text("CMU forces the other three methods to be strict. With their thresholds from LFW-fit alone:")
+    table(page, figures["lenient"])
     page.text(
         f"For `grouping.LINK` the rule gives {figures['chosen']}. On the two LFW-fit rows, the score that the closest "
         f"strangers reach rises by {figures['rise']:.2f} for ten times as many pairs; `grouping.LINK_PER_DECADE` is "
-        f"{grouping.LINK_PER_DECADE}."
+        f"{grouping.LINK_PER_DECADE}. `grouping.LENGTH_RESTORED` and `LEAST_COSINE` were added after looks at the "
+        "other rows, and their values were chosen on the first four."
     )

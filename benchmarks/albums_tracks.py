@@ -44,11 +44,12 @@ def write_clip(path, pictures, rate):
 
 
 def watched(image, landmarks, rng, hard):
-    """The clip's tracks, and the face in each of its frames."""
+    """The clip's tracks, and the faces in each of its frames."""
     with tempfile.TemporaryDirectory() as folder:
         write_clip(path := Path(folder, "clip.mp4"), frames(image, landmarks, rng, hard), 1 / tracking.STEP_SECONDS)
         tracks = list(tracking.scenes_and_tracks(Locator(pipeline.default()), path))
-        return tracks, [subject(picture.pixels) for picture in read_frames(path)]
+        scenes = [Locator(pipeline.default()).first_page(picture.pixels) for picture in read_frames(path)]
+    return tracks, [[each.probe for each in scene.sightings if not each.doubtful] for scene in scenes]
 
 
 def claims(clip, enrolled, person):
@@ -58,15 +59,10 @@ def claims(clip, enrolled, person):
         best = verdict.named(-np.inf)
         return verdict.scores[best] if best is not None and person in (None, enrolled.people[best]) else -np.inf
 
-    (tracks, faces), robust = clip, pipeline.default()
-    singles = [claim(robust.judge([face], enrolled, FITS)[0]) if face else -np.inf for face in faces]
-    return singles + [
-        max(
-            (claim(replace(track, best=track.best[:most]).verdict(robust, enrolled)) for track in tracks),
-            default=-np.inf,
-        )
-        for most in POOLED
-    ]
+    (tracks, by_frame), robust = clip, pipeline.default()
+    singles = [robust.judge(faces, enrolled, FITS) for faces in by_frame]
+    pooled = [[replace(t, best=t.best[:most]).verdict(robust, enrolled) for t in tracks] for most in POOLED]
+    return [max(map(claim, verdicts), default=-np.inf) for verdicts in singles + pooled]
 
 
 def trial(faces, seed):
@@ -114,7 +110,8 @@ def write(page, figures):
         "In a hard clip each frame is also blurred, and 10 to 35% of the face is covered at a new place. A real head "
         "turns in depth, which these do not show.",
         f"A clip is asked of a gallery of {ENROLLED} people with one photo each, and as a stranger of "
-        f"{sum(GALLERIES.values())} galleries of 1 to 100 others. It counts as named if any of its tracks is. Each cell "
+        f"{sum(GALLERIES.values())} galleries of 1 to 100 others. It counts as named if any of its tracks is, "
+        "and a frame if any of its faces is; some photos show a bystander. Each cell "
         f"is: single frames / the {POOLED[0]} best together / the {POOLED[1]} best together, as `identify` does. "
         f"`tracking.POOLING_COST` ({tracking.POOLING_COST}) was chosen on LFW-fit.",
     )

@@ -78,6 +78,11 @@ def mfr2():
 
 
 @pytest.fixture(scope="session")
+def london():
+    return load(_real("london.zip"))
+
+
+@pytest.fixture(scope="session")
 def orl():
     return load(_real("att_faces.zip"))
 

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sparseface import Recognizer
+from sparseface import Album, Recognizer
 from sparseface.errors import GalleryError
+from sparseface.recognition.database import COLUMNS
 from sparseface.recognition.gallery import Gallery
 
 FORMAT_1 = [("Zoë", "a.png", True), ("Zoë", "b.png", True), ("李", "c.png", True), ("李", "d.png", False)]
@@ -97,3 +98,27 @@ def test_a_gallery_opens_with_and_without_the_networks(orl, networks, monkeypatc
     for setting in "01":
         monkeypatch.setenv("SPARSEFACE_DEEP", setting)
         assert Recognizer.open(tmp_path / "0").identify(probes) == Recognizer.open(tmp_path / "1").identify(probes)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_format_2_opens_whole(writable, read_only, deep, tmp_path):
+    path = Path(shutil.copy(Path(__file__).with_name("format-2.gallery"), tmp_path))
+    database = Gallery(path).database
+    with database.transaction() as db:
+        assert [len(database.rows(db, table)) for table in COLUMNS] == [8, 6, 6, 1, 4]
+    if not writable:
+        read_only()
+    album = Album(path)
+    assert [(f.file, f.status, f.name, f.group, f.end) for f in album.faces()] == [
+        ("a.png", "enrolled", "Zoë", None, None),
+        ("b.png", "enrolled", "Zoë", None, None),
+        ("/photos/1.png", "enrolled", "李", None, None),
+        ("/photos/2.png", "match", "李", None, None),
+        ("/photos/3.png", "unknown", None, None, None),
+        ("/photos/4.png", "unknown", None, 2, None),
+        ("/photos/5.gif", "unknown", None, 2, 0.1),
+        ("/photos/z.zip/6.png", "unknown", None, 2, None),
+    ]
+    assert all(Image.open(io.BytesIO(album.thumbnail(face.id))).width > 90 for face in album.faces())
+    first = Gallery(path).faces([1])[0].pixels
+    assert Recognizer.open(path).identify(first, cropped=True)[0].name == "Zoë"

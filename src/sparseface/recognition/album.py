@@ -23,7 +23,8 @@ from sparseface.recognition.photos import clean_name
 from sparseface.recognition.scanning import Scan, ScanReport, under
 from sparseface.recognition.scans import Scans
 from sparseface.recognition.verification import only_face
-from sparseface.vision.images import WORKING_SIDE, ImageLike, Picture, read_pages
+from sparseface.vision.images import WORKING_SIDE, ImageLike, Picture
+from sparseface.vision.video import read_frame
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 SAMPLE = 6  # faces that stand for a group
@@ -137,7 +138,7 @@ class Album:
             chosen = _chosen(scans, group, faces)
             _reject(scans, name, chosen)
             scans.drop_lost_names()
-        if pipeline.default().deep:
+        if pipeline.default().deep:  # someone else may fit
             self._namer.match(chosen)
         return len(chosen)
 
@@ -232,10 +233,7 @@ class Album:
             rows = Scans(self.gallery.database, db).files(f"id {AMONG}", [among([photo])])
         if not rows:
             raise GalleryError(f"there is no photo {photo} in {self.gallery.database.label}")
-        for picture in read_pages(rows[0].file, side):
-            if (picture.page or 0) >= (frame or 0):
-                return picture
-        raise SparsefaceError(f"{rows[0].file} has no frame {frame}")
+        return read_frame(rows[0].file, frame, side)
 
     @cached_property
     def _namer(self) -> Namer:
@@ -252,7 +250,7 @@ class Album:
                 scanned = db.execute("SELECT 1 FROM scanned").fetchone()
             if scanned and os.access(database.path, os.W_OK) and pipeline.default().deep:
                 self._namer.match()
-            self._matched_at = stamp
+            self._matched_at = stamp if not scanned or pipeline.default().deep else None
         with database.transaction() as db:
             yield Scans(database, db)
 

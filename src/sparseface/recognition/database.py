@@ -65,7 +65,7 @@ _FORMAT_1 = {
 }
 AMONG = "IN (SELECT value FROM json_each(?))"
 _as_json = json.JSONEncoder(default=bytes.hex).encode
-_UNWRITTEN = b"", b"S"  # on a FAT drive under macOS, SQLite writes one byte into a new file
+_UNWRITTEN = b"S"  # on a FAT drive under macOS, SQLite writes one byte into a new file
 
 
 class Access(Enum):
@@ -216,7 +216,8 @@ class Database:
             _migrate(db)
 
     def _unwritten(self) -> bool:
-        return self.path.stat().st_size <= 1 and self.path.read_bytes() in _UNWRITTEN
+        size = self.path.stat().st_size  # an empty file is not opened: closing it would drop SQLite's POSIX locks
+        return size == 0 or (size == 1 and self.path.read_bytes() == _UNWRITTEN)
 
     def _foreign(self) -> GalleryError:
         return GalleryError(f"{self.label} is not a sparseface gallery. The gallery file comes first, then the photos")

@@ -14,10 +14,12 @@ from sparseface.matching.embedding import Described
 from sparseface.matching.fusion import Fusion
 from sparseface.matching.pairs import pair_scores, rows_of
 
-# benchmarks/albums.py shows how these three follow from the fitting people.
-LINK = 2.5  # the score from which two groups are one person
+# All were chosen on the fitting people. `make albums` derives LINK and LINK_PER_DECADE again.
+LINK = 2.7  # the score from which two groups are one person
 USUAL_GROUPS = 500  # about as many as LINK was chosen among
 LINK_PER_DECADE = 0.6  # among ten times as many, the nearest stranger scores this much higher
+LENGTH_RESTORED = 0.5  # 0 is plain average linkage; 1 compares centroids, which chains poor faces together
+LEAST_COSINE = 0.39  # the score forgives a masked face a low cosine, which among many faces lets strangers in
 NEAR = 0.2  # a pair with a lower cosine is not worth scoring
 _CANDIDATES = 16  # each group is offered the nearest in each of this many parts of the others
 _ROWS = 128  # compared with all the others at once
@@ -84,9 +86,19 @@ class _Groups:
         keys = np.setdiff1d(self._keys(pairs), self._keys(self.apart), assume_unique=True)
         keys = np.setdiff1d(keys, self.keys, assume_unique=True)
         parts = (np.divmod(part, self.count) for part in np.array_split(keys, len(keys) // _PAIRS + 1))
-        scores = np.concatenate([pair_scores(self.fusion, *(rows_of(self.means, end) for end in own)) for own in parts])
+        scores = np.concatenate([self._scores(*own) for own in parts])
         self.keys = np.r_[self.keys, keys[scores >= self.link]]
         self.scores = np.r_[self.scores, scores[scores >= self.link]]
+
+    def _scores(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        one, other = self._described(first), self._described(second)
+        return np.where(np.vecdot(one.vectors, other.vectors) >= LEAST_COSINE, pair_scores(self.fusion, one, other), 0)
+
+    def _described(self, groups: np.ndarray) -> Described:
+        """A mean of varied photos is short, which lowers its cosines. It gets part of its length back."""
+        means = rows_of(self.means, groups)
+        scale = np.linalg.norm(means.vectors, axis=1, keepdims=True) ** -LENGTH_RESTORED
+        return means._replace(vectors=scale * means.vectors, typical=scale * means.typical)
 
     def _keys(self, pairs: np.ndarray) -> np.ndarray:
         """Of the pairs of different groups that these pairs of faces are in, each once."""

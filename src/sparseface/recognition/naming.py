@@ -17,6 +17,7 @@ from sparseface.recognition import grouping
 from sparseface.recognition.database import AMONG, Access, among, checksum
 from sparseface.recognition.gallery import Gallery, StoredFaces
 from sparseface.recognition.scans import ScannedRow, Scans
+from sparseface.recognition.tracking import POOLING_COST
 from sparseface.vision.encoders import Embedding, stack
 
 THRESHOLD = threshold(DEFAULT_FAR)
@@ -158,7 +159,9 @@ def _assign(scans: Scans, due: set[int], matches: dict[int, list[Match]]) -> Non
     named, rejected = scans.names(row.face for row in rows), set(scans.rejections(matches))
     claims: dict[int, Match] = {}
     for row in rows:
-        left = [each for each in matches.get(row.face, []) if (row.face, each.person) not in rejected]
+        cost = POOLING_COST if row.first_frame != row.last_frame else 0
+        fitting = [Match(round(each.score - cost, 4), each.person) for each in matches.get(row.face, [])]
+        left = [each for each in fitting if (row.face, each.person) not in rejected]
         if row.face in named:
             claims[row.face] = Match(np.inf, named[row.face])
         elif row.face not in due and row.person and row.score:

@@ -24,7 +24,7 @@ GAP_SECONDS = 2.0  # a face that is out of sight for longer starts a new track
 SMALLEST_SHARE = 1 / 40  # of the geometric mean of a frame's sides: 36 pixels in 1080p
 BEST_FRAMES = 5
 IN_PLACE = 0.3  # the overlap with a track's last box from which a face is where that track should be
-POOLING_COST = 0.0  # taken off the score of several frames, so that they name no more strangers than one does
+POOLING_COST = 0.4  # a mean of frames raises the closest strangers' scores by about this, so it is taken off
 _THUMBNAIL = 24, 20
 
 

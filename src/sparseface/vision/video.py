@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count
+from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import cv2
 from sparseface.errors import UnreadableImageError
 from sparseface.vision.files import File
 from sparseface.vision.formats import captured, explained, is_video
-from sparseface.vision.images import ImageLike, Picture, read_pages
+from sparseface.vision.images import ImageLike, Picture, read_image, read_pages
 
 USUAL_RATE = 25.0  # frames a second, for a file that gives none
 _FASTEST_RATE = 500  # a file that claims more gives the unit of its clock instead
@@ -47,6 +48,17 @@ def read_frames(source: ImageLike, step: float = 0) -> Iterator[Picture]:
         length, reached = capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate, max(seconds, frame / rate) + 1 / rate
         if reached < length - _SLACK_SECONDS:
             raise UnreadableImageError(f"it is cut off or damaged after {reached:.1f} of {length:.1f} seconds")
+
+
+def read_frame(file: File, frame: int | None, side: int | None) -> Picture:
+    """One frame or page, or for None the first or only one. ``side`` is as for ``read_image``."""
+    if is_video(file):
+        with captured(file) as capture, explained():
+            if not frame or (capture.set(cv2.CAP_PROP_POS_FRAMES, frame) and capture.grab()):
+                return replace(read_image(cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB), side), page=frame)
+    elif picture := next(islice(read_pages(file, side), frame, None), None):
+        return picture
+    raise UnreadableImageError(f"{file} has no frame {frame}")
 
 
 def frame_rate(file: File) -> float:
