@@ -69,7 +69,8 @@ def write(page, figures):
     )
     page.text(
         f"Both photos of a pair with the same damage: two photos each of {PEOPLE} people of LFW-200, so {PEOPLE} pairs "
-        f"of one person and {PEOPLE * (PEOPLE - 1)} of strangers. `identify` has one photo enrolled and meets the same pairs."
+        f"of one person and {PEOPLE * (PEOPLE - 1)} of strangers. `identify` has one photo enrolled and "
+        "meets the same pairs."
     )
     page.table(
         ["Damage", "One person accepted", "Strangers accepted", "Strangers named by identify"],

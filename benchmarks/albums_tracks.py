@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from albums_sets import FITTING_SEED, REPORT_SEED, subject
+from common import on_every_core
 from people import everyone, fitting
 
 from sparseface.experiments import covers, scenarios
@@ -65,7 +66,8 @@ def claims(clip, enrolled, person):
     return [max(map(claim, verdicts), default=-np.inf) for verdicts in singles + pooled]
 
 
-def trial(faces, seed):
+def trial(data):
+    faces, seed = (fitting(data), FITTING_SEED) if data == "LFW-fit" else (everyone(data), REPORT_SEED)
     rng, gallery = np.random.default_rng(seed), faces.select(role="gallery")
     people = rng.permutation(faces.select(role="probes").people)[:ENROLLED].tolist()
     photo = {name: subject(gallery.select(name=name).images[0]) for name in people}
@@ -100,7 +102,8 @@ def shares(scores, threshold):
 
 
 def measure():
-    return {"LFW-fit": trial(fitting("LFW-fit"), FITTING_SEED), "LFW-200": trial(everyone("LFW-200"), REPORT_SEED)}
+    data = "LFW-fit", "LFW-200"
+    return dict(zip(data, on_every_core(trial, data), strict=True))
 
 
 def write(page, figures):

@@ -124,6 +124,7 @@ class Album:
             chosen = _chosen(scans, group, faces) - left_out
             if left_out:
                 _reject(scans, name, _chosen(scans, None, left_out))
+                scans.amend("scanned", left_out, cluster=None)
             scans.amend("faces", chosen, name=name)
             scans.amend("scanned", chosen, person=name, score=None, cluster=None)
             scans.db.execute(f"DELETE FROM rejections WHERE name = ? AND face {AMONG}", [name, among(chosen)])

@@ -36,7 +36,7 @@ class Cached(NamedTuple):
 
 
 class Gallery:
-    """Every method is one transaction."""
+    """Every method but ``named`` is one transaction."""
 
     def __init__(self, path: str | os.PathLike) -> None:
         self.database = Database(path)
@@ -47,7 +47,7 @@ class Gallery:
     def photos(self) -> list[Photo]:
         """The named faces, in the order of their enrolment."""
         with self.database.transaction() as db:
-            return self._photos(db)
+            return self.named(db)
 
     def faces(self, ids: Iterable[int]) -> list[Face]:
         with self.database.transaction() as db:
@@ -66,7 +66,7 @@ class Gallery:
         """The file is created if need be."""
         drops = bool(self.exists() and plan(self.photos()).dropped)
         with (self.database.erasure if drops else self.database.transaction)(Access.CREATE) as db:
-            change = plan(self._photos(db))
+            change = plan(self.named(db))
             dropped = {photo.id for photo in change.dropped}
             scanned = {face for face, *_ in self.database.rows(db, "scanned", f"face {AMONG}", [among(dropped)])}
             self.database.amend(db, "faces", scanned, name=None)  # they are still in their photos
@@ -81,9 +81,12 @@ class Gallery:
         A person's scanned faces go too, and so does every mention of the name.
         """
         with self.database.erasure() as db:
-            photos, doomed = self._photos(db), set()
+            photos, doomed = self.named(db), set()
             for name in dict.fromkeys(map(clean_name, names)):
-                own = self._own(photos, name)
+                if photo is None and db.execute("DELETE FROM rejections WHERE name = ?", [name]).rowcount:
+                    own = [each for each in photos if each.name == name]  # the rejections may be all that is left
+                else:
+                    own = self._own(photos, name)
                 if photo is not None:
                     own = [each for each in own if _is_called(each, photo)]
                     if len(own) != 1:
@@ -101,7 +104,7 @@ class Gallery:
         """Returns whether ``new`` was enrolled already, so that the two were merged."""
         old, new = clean_name(old), clean_name(new)
         with self.database.erasure() as db:
-            photos = self._photos(db)
+            photos = self.named(db)
             self._own(photos, old)
             for table, column in ("faces", "name"), ("scanned", "person"), ("rejections", "name"):
                 rows = [row for (row,) in db.execute(f"SELECT rowid FROM {table} WHERE {column} = ?", [old])]
@@ -119,7 +122,8 @@ class Gallery:
             raise GalleryError(f"nobody is called {name} in {self.database.label}")
         return own
 
-    def _photos(self, db: sqlite3.Connection) -> list[Photo]:
+    def named(self, db: sqlite3.Connection) -> list[Photo]:
+        """As :meth:`photos`, within the caller's transaction."""
         rows = self.database.rows(db, "faces", "name IS NOT NULL ORDER BY id")
         # The count comes from the index, so it shows a row that damage has hidden.
         (count,) = db.execute("SELECT count(*) FROM faces WHERE name >= ''").fetchone()

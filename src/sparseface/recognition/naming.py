@@ -100,6 +100,8 @@ class Namer:
             matches = self._matches(near, enrolled)
         with self.database.transaction(Access.WRITE) as db:
             scans = Scans(self.database, db)
+            if self.gallery.named(db) != photos:  # another writer came between, so these matches are outdated
+                return
             _assign(scans, due, matches)
             scans.note("people matched", sorted(marks.values()))
             scans.note("last face matched", newest)

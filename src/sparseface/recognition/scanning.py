@@ -88,6 +88,7 @@ class Scan:
         with database.transaction() as db:
             known = {(row.path, row.member): row for row in Scans(database, db).files()}
         present, out_of_reach = self._look(listings)
+        present.pop((os.fsencode(database.path.resolve()), None), None)  # opening it would drop SQLite's locks
         fresh = {place: found for place, found in present.items() if not _is_unchanged(known.get(place), found)}
         self.report.unchanged = len(present) - len(fresh)
         left = [row for place, row in known.items() if place in fresh or place not in present]

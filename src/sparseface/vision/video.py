@@ -45,7 +45,8 @@ def read_frames(source: ImageLike, step: float = 0) -> Iterator[Picture]:
                 yield Picture(pixels, page=frame, seconds=round(seconds, 3))
             if not capture.grab():
                 break
-        length, reached = capture.get(cv2.CAP_PROP_FRAME_COUNT) / rate, max(seconds, frame / rate) + 1 / rate
+        length = capture.get(cv2.CAP_PROP_FRAME_COUNT) / (capture.get(cv2.CAP_PROP_FPS) or rate)
+        reached = max(seconds, frame / rate) + 1 / rate
         if reached < length - _SLACK_SECONDS:
             raise UnreadableImageError(f"it is cut off or damaged after {reached:.1f} of {length:.1f} seconds")
 
