@@ -91,13 +91,14 @@ class _Groups:
         self.scores = np.r_[self.scores, scores[scores >= self.link]]
 
     def _scores(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        one, other = self._described(first), self._described(second)
-        return np.where(np.vecdot(one.vectors, other.vectors) >= LEAST_COSINE, pair_scores(self.fusion, one, other), 0)
+        cosines = np.vecdot(*(_lengthening(side) * side for side in self.means.vectors[[first, second]]))
+        near, scores = cosines >= LEAST_COSINE, np.zeros(len(first))
+        scores[near] = pair_scores(self.fusion, self._described(first[near]), self._described(second[near]))
+        return scores
 
     def _described(self, groups: np.ndarray) -> Described:
-        """A mean of varied photos is short, which lowers its cosines. It gets part of its length back."""
         means = rows_of(self.means, groups)
-        scale = np.linalg.norm(means.vectors, axis=1, keepdims=True) ** -LENGTH_RESTORED
+        scale = _lengthening(means.vectors)
         return means._replace(vectors=scale * means.vectors, typical=scale * means.typical)
 
     def _keys(self, pairs: np.ndarray) -> np.ndarray:
@@ -105,6 +106,11 @@ class _Groups:
         first, second = self.labels[pairs.T]
         keys = np.sort((np.minimum(first, second) * self.count + np.maximum(first, second))[first != second])
         return keys[np.diff(keys, prepend=-1) > 0]
+
+
+def _lengthening(means: np.ndarray) -> np.ndarray:
+    """A mean of varied photos is short, which lowers its cosines. This factor gives part of its length back."""
+    return np.linalg.norm(means, axis=1, keepdims=True) ** -LENGTH_RESTORED
 
 
 def _mutually_best(ends: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
