@@ -73,7 +73,7 @@ def fill(folder, image):
     robust, database = pipeline.default(), Database(folder / "large.gallery")
     portrait = portrait_of(Locator(robust).first_page(image).sightings[0], robust)
     people, views = made_up_people(np.random.default_rng(REPORT_SEED))
-    _, cover, landmarks = portrait.encodings[robust.embedder.key]
+    _, *rest = portrait.encodings[robust.embedder.key]
     with database.transaction(Access.CREATE) as db:
         scans = Scans(database, db)
         for k, own in enumerate(views):
@@ -81,7 +81,7 @@ def fill(folder, image):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
             file = scans.add_file(FileRow(0, os.fsencode(path), None, 0, path.stat().st_mtime_ns, f"{k:064}", b"/"))
-            encodings = portrait.encodings if not k else {robust.embedder.key: Embedding(own, cover, landmarks)}
+            encodings = portrait.encodings if not k else {robust.embedder.key: Embedding(own, *rest)}
             scans.add_face(file, portrait._replace(encodings=encodings), Span())
     return people
 

@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import DBSCAN
 
 from sparseface.matching import coding, pipeline
-from sparseface.matching.pairs import pair_scores, rows_of
+from sparseface.matching.embedding import rows_of
+from sparseface.matching.pairs import pair_scores
 from sparseface.recognition import grouping
 
 PRECISE = {"LFW-fit": 99, "LFW-fit, probes masked": 99, "CMU, fitting half": 98}

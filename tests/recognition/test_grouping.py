@@ -3,7 +3,8 @@ import pytest
 
 from sparseface.matching import pipeline
 from sparseface.matching.comparison import Probe
-from sparseface.matching.pairs import pair_scores, rows_of
+from sparseface.matching.embedding import rows_of
+from sparseface.matching.pairs import pair_scores
 from sparseface.recognition.grouping import group, numbered
 from sparseface.recognition.verification import pair_score
 from sparseface.vision.encoders import Embedding
@@ -20,7 +21,7 @@ def photos_of(people, rng, noise=0.5):
     centres = rng.normal(size=(max(people) + 1, 128))
     views = (centres[people] + noise * rng.normal(size=(len(people), 128)))[:, None].repeat(2, axis=1)
     landmarks = usual_in(BOX) + rng.normal(size=(len(people), 5, 2))
-    return Embedding(views, rng.normal(-6, 2, (len(people), 14, 14)), landmarks)
+    return Embedding(views, rng.normal(-6, 2, (len(people), 14, 14)), landmarks, np.full(len(people), 0.6))
 
 
 def together(labels):

@@ -13,6 +13,7 @@ from sparseface.experiments.provenance import record
 from sparseface.experiments.statistics import share_of_people
 from sparseface.matching.comparison import Enrolled, InMemory, Probe
 from sparseface.parallel import Workers
+from sparseface.recognition.verification import pair_score
 
 COHORT = 20  # other people, among whom a classifier must find the first photo
 FALSE_ACCEPTS = 0.01
@@ -81,13 +82,16 @@ def _photo_each(bench: Bench, pairs: Pairs, seed: int) -> list[tuple[str, Probe]
 
 def _scores(bench: Bench, pairs: Pairs, who: Contender, everyone: list[tuple[str, Probe]], label: str) -> np.ndarray:
     """A sparse code or a classifier has nothing to say of one photo alone, so theirs is enrolled with a cohort."""
-    alone = who.method is None or (isinstance(who.method, OwnMethod) and who.method.estimator is None)
+    alone = isinstance(who.method, OwnMethod) and who.method.estimator is None
     firsts = bench.subjects(pairs.first)
 
     def score(_: None, k: int) -> float:
         first, second = firsts[k], pairs.second[[k]]
         if first is None:
             return -np.inf
+        if who.method is None:  # as ``verify`` scores them
+            (other,) = bench.subjects(second)
+            return pair_score(first, other, bench.locator.pipeline, who.threshold) if other else -np.inf
         cohort = [] if alone else _cohort(everyone, str(pairs.first.names[k]), second)
         names, probes = zip(("", first), *cohort, strict=True)
         return float(bench.answer(Enrolled(names, InMemory(probes)), second, *who).scores[0, 0])

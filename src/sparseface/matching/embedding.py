@@ -1,5 +1,6 @@
 """Match SFace's embeddings, in a space where what covers, blur and noise do to an embedding counts for less."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -88,19 +89,28 @@ class EmbeddingMatcher:
         nearest = enrolled.best_photo(cosines)
         return Evidence(
             {"embedding": means @ probe.vectors[0], "embedding.nearest": cosines[nearest]},
-            {
-                "length": probe.length[0],
-                "enrolled length": photos.length[nearest],
-                "cover": probe.cover.mean(),
-                "enrolled cover": photos.cover[nearest].mean(axis=1),
-                "shared cover": (photos.cover[nearest] * probe.cover).mean(axis=1),
-                "shared turn": np.minimum(photos.turn[nearest], probe.turn),
-                "blur": -np.log(probe.sharpness[0] + 0.01),
-                "enrolled blur": -np.log(photos.sharpness[nearest] + 0.01),
-                "typical likeness": photos.typical[nearest] @ probe.typical[0] - cosines[nearest],
-                "commonness": commonness,
-            },
+            context_of(probe, rows_of(photos, nearest)) | {"commonness": commonness},
         )
+
+
+def context_of(probe: Described, enrolled: Described) -> dict[str, np.ndarray]:
+    """How far the likeness of two faces can be trusted, row by row. Either side may be a single row."""
+    probe, enrolled = (
+        Described._make(part[0] for part in side) if len(side.length) == 1 else side for side in (probe, enrolled)
+    )
+    context = {
+        "shared cover": np.vecdot(probe.cover, enrolled.cover) / probe.cover.shape[-1],
+        "shared turn": np.minimum(probe.turn, enrolled.turn),
+        "typical likeness": np.vecdot(probe.typical, enrolled.typical) - np.vecdot(probe.vectors, enrolled.vectors),
+    }
+    for prefix, side in ("", probe), ("enrolled ", enrolled):
+        own = {"length": side.length, "cover": side.cover.mean(axis=-1), "blur": -np.log(side.sharpness + 0.01)}
+        context |= {prefix + name: value for name, value in own.items()}
+    return context
+
+
+def rows_of(faces: Described, which: np.ndarray | Sequence[int]) -> Described:
+    return Described._make(part[which] for part in faces)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sparseface.matching.embedding import Described
+from sparseface.matching.embedding import Described, rows_of
 from sparseface.matching.fusion import Fusion
-from sparseface.matching.pairs import pair_scores, rows_of
+from sparseface.matching.pairs import pair_scores
 
 # All were chosen on the fitting people. `make albums` derives LINK and LINK_PER_DECADE again.
 LINK = 2.7  # the score from which two groups are one person

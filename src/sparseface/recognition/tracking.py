@@ -77,7 +77,9 @@ class Track:
         views = frames.views.mean(axis=0)
         # Length stands for quality, and averaging must not shorten it.
         views *= np.linalg.norm(frames.views.mean(axis=1), axis=1).mean() / np.linalg.norm(views.mean(axis=0))
-        probe.encodings[embedder.key] = Embedding(views, frames.cover.mean(axis=0), frames.landmarks[0])
+        probe.encodings[embedder.key] = Embedding(
+            views, frames.cover.mean(axis=0), frames.landmarks[0], frames.sharpness.mean()
+        )
         return sighting._replace(probe=probe)
 
     def embeddings(self, pipeline: Pipeline) -> Embedding:

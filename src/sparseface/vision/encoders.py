@@ -47,7 +47,7 @@ class Embedding(NamedTuple):
     cover: np.ndarray
     """The log odds that each cell of the chip is covered."""
     landmarks: np.ndarray
-    sharpness: np.ndarray = None
+    sharpness: np.ndarray
 
 
 @dataclass(frozen=True)
