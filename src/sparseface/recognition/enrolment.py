@@ -43,6 +43,8 @@ class Enrolment:
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     expectation: Expectation | None = None
+    misfiled: dict[str, Photo] = field(default_factory=dict)
+    """For a message of ``skipped``, the same face under another name."""
 
 
 class Reading(NamedTuple):
@@ -95,8 +97,8 @@ def enrol(
             (report.notes if applicant else report.skipped).append(f"{label}: {remark}")
 
     admission = admit(applicants, held, replacing)
-    report.skipped, report.known = report.skipped + admission.conflicts, admission.known
-    fresh = admission.fresh
+    report.skipped, report.known = [*report.skipped, *admission.conflicts], admission.known
+    fresh, report.misfiled = admission.fresh, admission.conflicts
     list(workers.map(_encode, list(batched(fresh, BATCH)), pipeline, "Encoding" * bool(fresh)))
     refused: set[int] = set()
     if not force:
@@ -129,7 +131,7 @@ class Admission(NamedTuple):
     fresh: list[Applicant]
     known: int
     dropped: list[Photo]
-    conflicts: list[str]
+    conflicts: dict[str, Photo]
 
 
 def admit(applicants: Sequence[Applicant], held: Sequence[Photo], replacing: bool = False) -> Admission:
@@ -145,9 +147,8 @@ def admit(applicants: Sequence[Applicant], held: Sequence[Photo], replacing: boo
         photo = applicant.entry.photo
         same = next((other for other in by_digest[photo.digest] if _same_face(photo, other)), None)
         if same and same.name != photo.name:
-            conflicts.append(
-                f"{applicant.label}: the same photo is enrolled as {same.name}, so it was not added to {photo.name}"
-            )
+            why = f"the same photo is enrolled as {same.name}, so it was not added to {photo.name}"
+            conflicts.append((f"{applicant.label}: {why}", same))
         elif same and not (same.id and photo.cropped != same.cropped and (photo.cropped or replacing)):
             kept.add(same)
         else:
@@ -157,7 +158,7 @@ def admit(applicants: Sequence[Applicant], held: Sequence[Photo], replacing: boo
     if replacing:
         renewed = {applicant.entry.photo.name for applicant in applicants}
         dropped = [photo for photo in held if photo.name in renewed and photo not in kept]
-    return Admission(fresh, len(applicants) - len(fresh) - len(conflicts), dropped, conflicts)
+    return Admission(fresh, len(applicants) - len(fresh) - len(conflicts), dropped, dict(conflicts))
 
 
 def _same_face(new: Photo, old: Photo) -> bool:
