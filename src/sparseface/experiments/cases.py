@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +14,17 @@ from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
 from sparseface.experiments.provenance import record
 from sparseface.experiments.situations import Situation, pair, real_cover, situation
-from sparseface.matching import papers, pipeline
-from sparseface.recognition.recognizer import Recognizer
+from sparseface.matching import fusion, papers, pipeline
+from sparseface.matching.comparison import Enrolled, InMemory, Probe
+from sparseface.recognition.explanation import explain
+from sparseface.recognition.identification import Identifier
+from sparseface.recognition.locating import Framing, Locator
+from sparseface.recognition.photos import Photo
+from sparseface.recognition.results import Result
 from sparseface.solvers import class_shares, patches
 from sparseface.solvers.backends import CONVEX, sparse_code
-from sparseface.vision.images import ImageLike, describe, resize
+from sparseface.vision.faces import whole
+from sparseface.vision.images import ImageLike, describe, read_image, resize
 
 __all__ = ["Reconstruction", "Situation", "run", "situation", "solve"]
 
@@ -163,11 +170,18 @@ def run(
 
 
 def _by_robust(scene: Situation, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    recognizer = Recognizer(jobs=1).enroll(scene.dictionary, labels.astype(str), cropped=True, force=True)
-    if len(recognizer.photos) < len(labels):
-        raise SparsefaceError("the dictionary holds a blank image, or one image twice")
-    why = recognizer.explain(scene.probe, cropped=True)
+    robust, photos = pipeline.default(), [Photo(str(label), "", "", True, None) for label in labels]
+    atoms = InMemory(_atom(read_image(image).pixels.tobytes(), image.shape) for image in scene.dictionary)
+    enrolled, locator = Enrolled([photo.name for photo in photos], atoms), Locator(robust, Framing.CROP)
+    identifier = Identifier(locator, robust, enrolled, fusion.threshold(fusion.DEFAULT_FAR))
+    why = explain(identifier, locator.first_page(scene.probe), Result(None, "unknown"), photos)
     return why.coefficients, resize(why.reconstruction, (scene.probe.shape[0], scene.probe.shape[1]))
+
+
+@lru_cache(maxsize=64)
+def _atom(pixels: bytes, shape: tuple[int, ...]) -> Probe:
+    """It keeps its encodings, so a case that differs from the last in one image costs little."""
+    return Probe(whole(np.frombuffer(pixels, np.uint8).reshape(shape)))
 
 
 def _psnr(image: np.ndarray, reference: np.ndarray) -> float:

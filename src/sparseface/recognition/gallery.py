@@ -53,6 +53,12 @@ class Gallery:
         with self.database.transaction() as db:
             return [self._face(db, number) for number in ids]
 
+    def faces_of(self, name: str, most: int) -> list[Face]:
+        """A person's first named faces. Nobody else's record is read."""
+        with self.database.transaction() as db:
+            rows = db.execute("SELECT id FROM faces WHERE name = ? ORDER BY id LIMIT ?", [clean_name(name), most])
+            return [self._face(db, number) for (number,) in rows.fetchall()]
+
     def source(self, photos: Sequence[Photo], pipeline: Pipeline | None, workers: Workers) -> "StoredFaces":
         stored = StoredFaces(self, [photo.id for photo in photos])
         if pipeline:
