@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 from typer import Exit, Option, Typer
 
-from sparseface.cli import album, demo, enroll, evaluate, identify, research, verify
+from sparseface.cli import album, demo, enroll, evaluate, identify, research, serve, verify
 from sparseface.cli.console import note
 from sparseface.errors import SparsefaceError
 
@@ -33,6 +33,7 @@ for command in (
     album.faces,
     album.label,
     evaluate.evaluate,
+    serve.serve,
     research.case,
     research.reproduce,
 ):

@@ -1,0 +1,1 @@
+"""The routes under /api/, one module for each part of the app."""
