@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 DATA = $(SPARSEFACE_DATA)
 
-.PHONY: demo test fit papers accuracy albums speed
+.PHONY: demo test test-web fit papers accuracy albums speed
 
 demo: $(VENV)/base $(VENV)/kernels
 	$(BIN)/sparseface demo
@@ -15,6 +15,10 @@ test: $(VENV)/dev $(VENV)/kernels
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# Also needs Chromium on the PATH.
+test-web: $(VENV)/browser $(VENV)/kernels
+	$(BIN)/pytest tests/web/browser
 
 fit: $(VENV)/base $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/fit.py $(ONLY)
@@ -43,6 +47,10 @@ $(VENV)/base: pyproject.toml | $(BIN)/python
 
 $(VENV)/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(VENV)/browser: $(VENV)/dev
+	$(BIN)/python -m pip install --quiet playwright
 	touch $@
 
 # numba's cache misses an edit to a kernel or constant that another file uses.
