@@ -115,6 +115,8 @@ def gather(condition, matchers, stages=None):
         gallery = (
             gallery if "shared" not in condition.protocol and condition.seen_as != "photos" else thin(gallery, 200)
         )
+    if condition.data == "LFW-fit" and condition.seen_as == "photos" and "-" not in condition.protocol:
+        gallery = fitting(condition.data).select(role="gallery")  # large galleries cost nothing more if they are clean
     outsiders, rng = joined(probes, outsiders), np.random.default_rng([SEED, CONDITIONS.index(condition)])
     names, trials = {}, {stage: [] for stage in stages or STAGES[condition.seen_as]}
     for size in _sizes(condition, len(gallery.people), len(outsiders.people)):
@@ -166,7 +168,7 @@ def _useless(rng):
 
 def _sizes(condition, people, outsiders):
     least = 5 if condition.protocol.startswith(("partly", "quarter", "adversary", "unbalanced")) else 1
-    most = min(people, outsiders - 1)
+    most = min(people, outsiders - 1) if people < 100 else people  # LFW has strangers of its own
     return [size for size in SIZES if least <= size <= most] + [most] * (5 < most < 14)
 
 
