@@ -11,6 +11,7 @@ import ablation
 import accuracy_rows as rows
 import accuracy_strangers as strangers
 import cv2
+import rivals
 from common import REPORTS, on_every_core, remember_networks
 from people import everyone
 
@@ -110,7 +111,7 @@ def write_crops(page, found):
     page.text(
         "## Crops",
         "Rank 1 for everyone, and for the *unseen* half; the targets are without and with the networks. SFace and dlib "
-        "get the better of detected and fixed landmarks. dlib and LBPH get at most 240 of a row's probes.",
+        "get the better of detected and fixed landmarks. dlib and LBPH get some rows, and at most 240 probes.",
     )
     page.table(
         [
@@ -137,7 +138,7 @@ def write_crops(page, found):
                     for cell in (percent(way["rank1"]), pair(way["unseen"]), pair(way["named"]))
                 ),
                 against([own[way]["rank1"][0] for way in ("without", "ours")], row.target),
-                *(pair(first) for first, _ in own["peers"].values()),
+                *(pair(*own["peers"].get(name, ())[:1]) for name in rivals.NAMES),
             ]
             for row, own in zip(rows.CROPS, found, strict=True)
         ],

@@ -56,6 +56,7 @@ CROPS = [
     for data, targets in (("Yale B", _YALE_B), ("ORL", _ORL))
     for protocol, target in targets.items()
 ]
+WITH_EVERY_PEER = ("half", "standard", "block40", "block50", "block80", "hard-light", "one-photo")
 MASKS = ("standard", "block30", "block50", "black30", "white50", "smooth30", "face30")
 
 
@@ -105,7 +106,7 @@ def quarter_masked(data):
 
 def crop_row(row):
     trial, faces = trial_of(row), everyone(row.data)
-    results = {"peers": rivals.figures(trial, cropped=True)}
+    results = {"peers": rivals.figures(trial, True, rivals.NAMES[: 3 if row.protocol in WITH_EVERY_PEER else 1])}
     for name, deep in ("without", False), ("ours", True):
         bench = bench_of(faces, deep)
         found = bench.answer(bench.enrol(trial.gallery), trial.probes)

@@ -14,15 +14,16 @@ from sparseface.vision.faces import Detection
 from sparseface.vision.images import grey, resize
 from sparseface.vision.landmarks import chip, to_chip
 
+NAMES = ("SFace", "dlib", "LBPH")
 CONFIDENCE = 0.3
 MOST_PROBES = 240  # of a row of crops, for dlib and LBPH, which are slow
 
 
-def figures(trial, cropped):
+def figures(trial, cropped, names=NAMES):
     """For each peer: rank 1, and right names with at most 1% of strangers named."""
     few = trial._replace(probes=thin(trial.probes, MOST_PROBES)) if cropped else trial
     peers = ("SFace", _sface, trial), ("dlib", _dlib, few), ("LBPH", _lbph, few)
-    return {name: _kept(name, peer, own, cropped) for name, peer, own in peers}
+    return {name: _kept(name, peer, own, cropped) for name, peer, own in peers if name in names}
 
 
 @cache

@@ -20,12 +20,11 @@ def blocks(page, language):
 @pytest.fixture
 def example(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SPARSEFACE_DEEP", "0")
     Path("att_faces.zip").symlink_to(data("att_faces.zip"))
     subprocess.run([sys.executable, ROOT / "data_scripts/make_example.py", "att_faces.zip"], check=True)
 
 
-def test_the_readme_shows_real_output(example, run):
+def test_the_readme_shows_real_output(example, run, networks):
     def without_decimals(text):  # which vary a little between processors
         return re.sub(r"-?\d+\.\d+", "", text).split()
 

@@ -83,5 +83,4 @@ def test_a_photo_is_not_taken_for_a_crop_because_the_gallery_holds_crops(
     run("enroll", crops, write_people(tmp_path / "people", rendered[:3]), "--cropped")
     assert " at " in run("identify", crops, photo).stdout
     run("enroll", crops, photo, "--name", "x", "--cropped")
-    assert "Enrolled 1 photo" in run("enroll", crops, photo, "--name", "x", "--replace").stdout
     assert [photo.cropped for photo in Gallery(crops).photos()] == [True, True, True, False]

@@ -3,6 +3,7 @@ import struct
 import sys
 import time
 import zlib
+from dataclasses import astuple
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
@@ -144,7 +145,7 @@ def test_side_bounds_the_reduction_and_none_keeps_every_pixel(tmp_path):
         Image.fromarray(rng.integers(0, 256, (height, width, 3), np.uint8)).save(tmp_path / "a.jpg")
         with Image.open(tmp_path / "a.jpg") as image:
             for source in tmp_path / "a.jpg", image:
-                pixels, reduction = read_image(source, side)
+                pixels, reduction, *_ = astuple(read_image(source, side))
                 assert min(side, max(height, width)) <= max(pixels.shape[:2]) <= 2 * side
                 assert reduction * max(pixels.shape[:2]) == pytest.approx(max(height, width))
                 np.testing.assert_array_equal(read_image(source, None).pixels, image)
@@ -204,7 +205,7 @@ def test_200_megapixels_are_read_reduced_and_more_are_refused_from_the_header(tm
     with pytest.raises(UnreadableImageError, match="MAX_IMAGE_PIXELS"):
         read_image(tmp_path / "phone.jpg")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", MAX_PIXELS)  # as the commands do
-    pixels, reduction = read_image(tmp_path / "phone.jpg")
+    pixels, reduction, *_ = astuple(read_image(tmp_path / "phone.jpg"))
     assert pixels.shape == (1530, 2040) and reduction == 8
     Image.new("L", (1, 1)).save(tmp_path / "huge.png")
     content = bytearray((tmp_path / "huge.png").read_bytes())

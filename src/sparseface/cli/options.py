@@ -72,5 +72,7 @@ def parse_box(text: str | None) -> tuple[int, int, int, int] | None:
 
 
 def refuse_photo_as_gallery(gallery: Path) -> None:
+    if gallery.is_dir():
+        raise SparsefaceError(f"{gallery} is a folder. The gallery file comes first, then the photos")
     if not gallery.exists() and gallery.suffix.lower() in (".jpg", ".jpeg", ".png", ".zip"):
         raise SparsefaceError(f"{gallery} is no name for a gallery. The gallery file comes first, then the photos")

@@ -68,7 +68,7 @@ class Stage:
         best = int(scores.argmax())
         others = self.fusion.scores(without(evidence, best))
         second = int(others.argmax())
-        return Verdict(scores, second + (second >= best) if others[second] >= FITS else None, self)
+        return Verdict(scores, second + (second >= best) if others[second] >= FITS else None, self, others[second])
 
 
 class Verdict(NamedTuple):
@@ -77,6 +77,8 @@ class Verdict(NamedTuple):
     rival: int | None = None
     """A second person who fits too. Then nobody is named, at any threshold."""
     stage: Stage | None = None
+    rival_score: float = -np.inf
+    """The highest score if the best person were not enrolled."""
 
     def named(self, threshold: float) -> int | None:
         best = int(self.scores.argmax())

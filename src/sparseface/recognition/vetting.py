@@ -18,6 +18,7 @@ from sparseface.vision.images import resize
 
 FOLDS = 4  # new people's photos are judged in this many parts, each against the others
 FEWEST_TRIED = 10  # an accuracy from fewer photos would mislead
+_FACE_LIKE = 0.0  # pictures of things score less against anyone, and a person's darkest photos more
 _THUMBNAIL, _COPY = (48, 40), 0.98  # two faces whose thumbnails correlate this well are one photo, saved again
 NO_FACE = "no face found. If the image is a face and nothing else, use --cropped, and for a covered face --box"
 
@@ -51,6 +52,8 @@ class Opinion(NamedTuple):
     has_others: bool
     """Whether its person is among them."""
     first: bool
+    score: float
+    """The best person's."""
     fits: bool
     named: bool
     resembles: str | None
@@ -73,7 +76,7 @@ def vet(
             refusals[k] = f"it is a copy of a photo of {opinion.resembles}, so it was not added to {name}"
         elif opinion and opinion.resembles and opinion.has_others and not opinion.fits and name not in doubles:
             refusals[k] = f"it looks like {opinion.resembles}, and not like the other photos of {name}"
-        elif not applicants[k].surely_a_face and not (opinion and opinion.first and opinion.fits):
+        elif not applicants[k].surely_a_face and not (opinion and opinion.first and opinion.score >= _FACE_LIKE):
             refusals[k] = NO_FACE
     # One misfiled photo also makes its true person resemble the wrong one.
     misled = {(opinions[k].resembles, names[k]) for k in refusals if k in opinions}
@@ -95,21 +98,22 @@ def _opinion(entry: Entry, enrolled: Enrolled, verdict: Verdict) -> Opinion:
     other = verdict.rival if best == own else best if verdict.scores[best] >= FITS else None
     suspects = [] if other is None or fits else np.flatnonzero(enrolled.labels == other).tolist()
     return Opinion(
-        has_others=own is not None, first=best == own, fits=fits, named=own is not None and verdict.named(FITS) == own,
-        resembles=None if other is None else people[other], certainly=bool(verdict.scores[best] >= CERTAIN),
+        has_others=own is not None, first=best == own, score=float(verdict.scores[best]), fits=fits,
+        named=own is not None and verdict.named(FITS) == own,
+        resembles=None if other is None else people[other], certainly=bool((verdict.rival_score if best == own else verdict.scores[best]) >= CERTAIN),
         is_copy=bool(suspects) and _is_copy(entry.probe.face, enrolled.source.faces(suspects)),
     )  # fmt: skip
 
 
 def _doubles(names: list[str], opinions: dict[int, Opinion], known: set[str]) -> dict[str, str]:
-    """The new people most of whose photos resemble one other person, and that person."""
+    """The new people most of whose photos certainly resemble one other person, and that person."""
     by_name, doubles = defaultdict(list), {}
     for k, opinion in opinions.items():
         if names[k] not in known and not opinion.is_copy:
             by_name[names[k]].append(opinion)
     for name, own in by_name.items():
-        ((other, photos),) = Counter(opinion.resembles for opinion in own).most_common(1)
-        if other and 2 * photos > len(own) and (photos > 1 or own[0].certainly):
+        ((other, photos),) = Counter(each.resembles if each.certainly else None for each in own).most_common(1)
+        if other and 2 * photos > len(own):
             doubles[name] = other
     return doubles
 

@@ -40,16 +40,16 @@ def _evidence(axes: Any, why: Explanation) -> None:
     decisive = max(why.evidence.values())
     colours = [GREEN if value == decisive else GREY for value in why.evidence.values()]
     axes.barh(list(why.evidence), list(why.evidence.values()), 0.6, color=colours)
-    axes.set(title="What the score rests on", xlabel="score lost without it", ylim=(max(len(colours), 3) - 0.5, -0.5))
+    axes.set(title="Evidence", xlabel="score lost without it", ylim=(max(len(colours), 3) - 0.5, -0.5))
 
 
 def draw_explanation(why: Explanation, path: str | os.PathLike) -> None:
-    with figure(path, 9.5, 5.1) as canvas:
+    with figure(path, 9.5, 5.3) as canvas:
         others = f"the most prominent of {why.other_faces + 1} faces" if why.other_faces else None
         remarks = "".join(f"\n{shorten(remark, 100)}" for remark in (why.reason, others) if remark)
         headline = f"{_verdict(why)}: score {why.score:.2f}, threshold {why.threshold:.2f}"
         canvas.suptitle(headline + remarks, fontsize=12, weight="bold")
-        upper, lower = canvas.subfigures(2, height_ratios=[1.25, 1])
+        upper, lower = canvas.subfigures(2, height_ratios=[1.1, 1])
         *stages, chart = upper.subplots(1, 5, width_ratios=[1, 1, 1, 1, 1.1])
         _stages(stages, why)
         _candidates(chart, why)
@@ -61,8 +61,8 @@ def draw_explanation(why: Explanation, path: str | os.PathLike) -> None:
         for k, ax in enumerate(photos.subplots(1, 6)):
             if k < len(why.photos):
                 photo = why.photos[k]
-                show(ax, photo.image)
-                ax.set_xlabel(f"{photo.weight:.0%}\n{shorten(photo.name, 14)}\n{shorten(photo.source, 14)}")
+                show(ax, photo.image, f"{photo.weight:.0%}")
+                ax.set_xlabel(f"{shorten(photo.name, 14)}\n{shorten(photo.source, 14)}")
             else:
                 ax.set_axis_off()
 

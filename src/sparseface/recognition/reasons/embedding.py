@@ -7,7 +7,7 @@ from sparseface.matching import coding
 from sparseface.matching.comparison import Comparison, leaders
 from sparseface.matching.embedding import FACE_CELLS
 from sparseface.matching.pipeline import Matchers
-from sparseface.recognition.reasons.reconstruction import COVERED, Layer, Reasons, blend, heaviest
+from sparseface.recognition.reasons.reconstruction import COVERED, Layer, Reasons, blend, heaviest, mixed
 from sparseface.solvers import connected_regions, grid
 from sparseface.vision.encoders import COVER_ZOOM
 from sparseface.vision.faces import Framer, everything, to_frame, warp
@@ -36,7 +36,9 @@ def by_embedding(comparison: Comparison, matchers: Matchers) -> Reasons:
         usable = np.where(warp(_covered(stored.cover[photo]), to_cells) > 0.5, COVERED, np.float32(1))
         layers.append(Layer(warp(pixels, to_other), usable * (warp(np.ones_like(pixels), to_other) > 0.99)))
     pose = similarity(usual_in(everything(frame)), moved(probe.landmarks, to_frame(face.box)))
-    return Reasons(coefficients, mask, blend(layers, coefficients[used], frame, ~mask), pose, probe.landmarks)
+    # Pixels of other days say little of who it is, so the code's weights stay, and only the brightness is fitted.
+    rebuilt = blend([mixed(layers, coefficients[used])] if layers else [], np.ones(1), frame, ~mask)
+    return Reasons(coefficients, mask, rebuilt, pose, probe.landmarks)
 
 
 def _covered(log_odds: np.ndarray) -> np.ndarray:

@@ -38,16 +38,20 @@ def heaviest(coefficients: np.ndarray) -> np.ndarray:
     return np.argsort(-coefficients)[: min(USED, np.count_nonzero(coefficients))]
 
 
+def mixed(layers: Sequence[Layer], weights: np.ndarray) -> Layer:
+    """The weighted mean of what each layer shows. What none shows is continued from nearby."""
+    images, usable = (np.array(part) for part in zip(*layers, strict=True))
+    shares = usable * weights[:, None, None].astype(np.float32)
+    total, weight = (shares * images).sum(axis=0), shares.sum(axis=0)
+    nearby = cv2.GaussianBlur(total, (0, 0), _FILL_REACH) / (cv2.GaussianBlur(weight, (0, 0), _FILL_REACH) + 1e-12)
+    fill = _FILL_WEIGHT * weights.sum()
+    return Layer((total + fill * nearby) / (weight + fill), np.ones(FRAME, np.float32))
+
+
 def blend(layers: Sequence[Layer], weights: np.ndarray, probe: np.ndarray, visible: np.ndarray) -> np.ndarray:
     """The non-negative mix of the layers that best fits the visible pixels, which also matches their light."""
     if not layers or not visible.any():
         return np.full(FRAME, probe.mean())
-    images, usable = (np.array(part) for part in zip(*layers, strict=True))
-    shares = usable * weights[:, None, None].astype(np.float32)
-    total, weight = (shares * images).sum(axis=0), shares.sum(axis=0)
-    # What no photo shows is continued from nearby.
-    nearby = cv2.GaussianBlur(total, (0, 0), _FILL_REACH) / (cv2.GaussianBlur(weight, (0, 0), _FILL_REACH) + 1e-12)
-    mean = (total + _FILL_WEIGHT * weights.sum() * nearby) / (weight + _FILL_WEIGHT * weights.sum())
-    usable = np.array([cv2.GaussianBlur(each, (0, 0), _FEATHER) * (each > 0) for each in usable])
-    columns = usable * images + (1 - usable) * mean
+    usable = np.array([cv2.GaussianBlur(layer.usable, (0, 0), _FEATHER) * (layer.usable > 0) for layer in layers])
+    columns = usable * [layer.image for layer in layers] + (1 - usable) * mixed(layers, weights).image
     return np.tensordot(nnls(columns[:, visible].T, probe[visible].astype(float))[0], columns, 1)
