@@ -5,20 +5,21 @@ condition's strangers pass 0 too often, they weigh more in the next round, so th
 """
 
 from collections import defaultdict
-from dataclasses import fields
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 from fit_vision import SEED
 
-from sparseface.matching.fusion import Fusion, rising_inputs
+from sparseface.matching.fusion import Fusion, forward, rising_inputs
 
 HIDDEN = (48, 16)
 ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
 AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
 STRANGER_WEIGHTS = 0.1, 30.0
+OVERSAMPLING = 5  # of known probes in larger galleries, where ranking is hard; it does not weigh on acceptance
 CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
-RANKING_WEIGHT = 4.0
+RANKING_WEIGHT = 3.0
 RATES = 0.07, 0.007  # of the worst condition's strangers that reach the scores 1 and 2; a little under the promise
 POOLED_SIZES = (1, 1), (2, 5), (6, np.inf)  # a few hundred strangers are too few to find such a rate
 
@@ -26,19 +27,14 @@ POOLED_SIZES = (1, 1), (2, 5), (6, np.inf)  # a few hundred strangers are too fe
 def fit(matches, context, trials):
     rows, present, known = (np.concatenate([getattr(t, name) for t in trials]) for name in ("rows", "present", "known"))
     group = np.repeat(np.arange(len(trials)), [len(t.known) for t in trials])
+    sizes = np.array([each.size for each in trials])[group]
     lowest, highest = np.quantile(rows[present], [0.0002, 0.9998], axis=0).astype(np.float32)
     rows = rows.clip(lowest, highest)
     centre, scale = rows[present].mean(axis=0), rows[present].std(axis=0) + 1e-6
-    first, second, last = _train((rows - centre) / scale, present, known, group, rising_inputs(len(matches)))
-
-    def on_raw_inputs(slopes, bias):
-        return slopes / np.expand_dims(scale, tuple(range(1, slopes.ndim))), bias - (centre / scale) @ slopes
-
-    direct, bias = on_raw_inputs(last[HIDDEN[1] : -1], last[-1])
-    layers = np.vstack(on_raw_inputs(first[:-1], first[-1])), second, np.r_[last[: HIDDEN[1]], direct, bias]
-    names = np.array(matches), np.array(context)
-    uncalibrated = Fusion(*names, lowest, highest, *(layer.astype(np.float32) for layer in layers), None, None)
-    return Fusion(*(getattr(uncalibrated, f.name) for f in fields(Fusion)[:-2]), *_calibration(uncalibrated, trials))
+    layers = _train((rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)))
+    uncalibrated = Fusion(np.array(matches), np.array(context), lowest, highest, *layers, centre, scale, None, None)
+    sizes, levels = _calibration(uncalibrated, trials)
+    return replace(uncalibrated, sizes=sizes, levels=levels)
 
 
 def log_odds(fusion, trials):
@@ -62,16 +58,19 @@ def _calibration(fusion, trials):
     return sizes, np.array(levels)
 
 
-def _train(rows, present, known, group, rising):
+def _train(rows, present, known, group, sizes, rising):
     """Adam, with the weights that lead from a match to the score kept non-negative."""
     rng, widths = np.random.default_rng(SEED), (rows.shape[2], *HIDDEN)
     layers = [rng.normal(0, 0.7 / np.sqrt(a), (a + 1, b)).astype(np.float32) for a, b in pairwise(widths)]
     layers.append(np.r_[np.full(HIDDEN[1], 0.3), np.zeros(widths[0] + 1)].astype(np.float32))
-    # Half of the first layer reads the context alone, and may act on the score in either direction.
-    monotone = HIDDEN[0] * 3 // 4
+    # A third of the first layer reads the context alone, and may act on the score in either direction.
+    monotone = HIDDEN[0] * 2 // 3
+    layers.append(np.vstack([rng.normal(0, 0.03, (HIDDEN[0] - monotone, rising)), np.full(rising, 0.1)], dtype="f4"))
     bounded = layers[0][:rising], layers[1][:monotone], layers[2][: HIDDEN[1] + rising]
     kind = 2 * group + known
     chances = 1 / np.bincount(kind)[kind]
+    chances *= np.where(known & (sizes > 5), OVERSAMPLING, 1)
+    rare = np.where(known & (sizes > 5), 1 / OVERSAMPLING, 1)
     weights = np.tile([4.0, 1.0], group.max() + 1)
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in "ms")
     for part in bounded:
@@ -87,7 +86,7 @@ def _train(rows, present, known, group, rising):
                 rows[batch] + blur * rng.standard_normal(shape, np.float32),
                 present[batch],
                 known[batch],
-                weights[kind[batch]],
+                weights[kind[batch]] * rare[batch],
             )
             for layer, slope, mean, square in zip(layers, slopes, means, squares, strict=True):
                 slope += DECAY * layer
@@ -97,33 +96,30 @@ def _train(rows, present, known, group, rising):
             for part in bounded:
                 np.maximum(part, 0, out=part)
         layers[0][:rising, monotone:] = 0
-        best = np.where(present[~known], _forward(layers, rows[~known])[-1], -np.inf).max(axis=1)
+        best = np.where(present[~known], forward(layers, rows[~known]).log_odds, -np.inf).max(axis=1)
         passed = np.bincount(group[~known], 1 / (1 + np.exp(np.clip(-3 * best, -30, 30)))) / np.bincount(group[~known])
         weights[::2] = np.clip(weights[::2] * np.clip((passed + 1e-9) / AIMED_RATE, 0.5, 2) ** 0.4, *STRANGER_WEIGHTS)
     return layers
 
 
-def _forward(layers, rows):
-    flat = rows.reshape(-1, rows.shape[2])
-    first = np.tanh(flat @ layers[0][:-1] + layers[0][-1])
-    second = np.tanh(first @ layers[1][:-1] + layers[1][-1])
-    odds = second @ layers[2][: HIDDEN[1]] + flat @ layers[2][HIDDEN[1] : -1] + layers[2][-1]
-    return flat, first, second, odds.reshape(rows.shape[:2])
-
-
 def _slopes(layers, rows, present, known, weights):
-    flat, first, second, odds = _forward(layers, rows)
-    likelihoods = np.exp(np.minimum(odds, 50)) * present
-    error = likelihoods / (1 + likelihoods.sum(axis=1, keepdims=True))
+    flat = rows.reshape(-1, rows.shape[2])
+    first, second, trust, odds = forward(layers, flat)
+    odds = np.where(present, odds.reshape(present.shape), -np.inf)
+    likelihoods, ranking = np.exp(np.minimum(odds, 50)), np.exp(odds - odds.max(axis=1, keepdims=True))
+    truth = known[:, None] * (np.arange(odds.shape[1]) == 0)
+    error = weights[:, None] * (likelihoods / (1 + likelihoods.sum(axis=1, keepdims=True)) - truth)
     # Choosing among the enrolled is scored on its own too, or probes that nobody can name would teach no ranking.
-    ranking = np.exp(odds - np.where(present, odds, -np.inf).max(axis=1, keepdims=True)) * present
-    error += RANKING_WEIGHT * known[:, None] * ranking / ranking.sum(axis=1, keepdims=True)
-    error[:, 0] -= (1 + RANKING_WEIGHT) * known
-    error = (error * weights[:, None] / len(rows)).astype(np.float32).ravel()
+    error += RANKING_WEIGHT * (known[:, None] * ranking / ranking.sum(axis=1, keepdims=True) - truth)
+    error = (error / len(rows)).astype(np.float32).ravel()
     at_second = error[:, None] * layers[2][: HIDDEN[1]] * (1 - second**2)
-    at_first = at_second @ layers[1][:-1].T * (1 - first**2)
+    at_trust, of_context = error[:, None] * flat[:, : trust.shape[1]] * (trust > 0), np.s_[:, 1 - len(layers[3]) :]
+    at_first = at_second @ layers[1][:-1].T
+    at_first[of_context] += at_trust @ layers[3][:-1].T
+    at_first *= 1 - first**2
     return (
         np.vstack([flat.T @ at_first, at_first.sum(axis=0)]),
         np.vstack([first.T @ at_second, at_second.sum(axis=0)]),
         np.r_[error @ second, error @ flat, error.sum()],
+        np.vstack([first[of_context].T @ at_trust, at_trust.sum(axis=0)]),
     )

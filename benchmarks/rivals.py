@@ -63,7 +63,7 @@ def _judged(closeness, trial, asked):
 
 def _among_found(gallery, asked, compare):
     kept = [[k for k, face in enumerate(part) if face is not None] for part in (asked, gallery)]
-    for values in compare([gallery[k] for k in kept[1]], [asked[k] for k in kept[0]]):
+    for values in compare([gallery[k] for k in kept[1]], [asked[k] for k in kept[0]]) if all(kept) else []:
         closeness = np.full((len(asked), len(gallery)), -np.inf)
         closeness[np.ix_(*kept)] = values
         yield closeness

@@ -1,5 +1,9 @@
-"""Time sparseface beside its peers, and write reports/speed. With a word, print only the solver rows that have it."""
+"""Time sparseface beside its peers, and write reports/speed.
 
+Name sections (faces, commands, solvers, kernels) to measure only those. Any other word prints the solver rows with it.
+"""
+
+import json
 import os
 import sys
 from importlib.metadata import version
@@ -46,22 +50,16 @@ def met(reached):
     return "met" if reached else "missed"
 
 
-def main():
-    cv2.setNumThreads(1)
-    rows = list(with_ratios(speed_solvers.race(*sys.argv[1:2])))
-    if sys.argv[1:]:
-        return
-    faces = list(with_ratios(speed_recognition.race()))
-    estimators, rates = list(speed_solvers.estimator_times()), list(speed_commands.kernel_rates())
-    budgets = speed_commands.budgets()
-    growth = {f"JOBS, {axis}": points for axis, points in speed_solvers.growth().items()}
-    versions = {name: version(name) for name in ("numpy", "numba", "opencv-python-headless")} | ask(
-        "solvers", "solvers.py", None
-    )
+def measure_solvers():
+    return {
+        "rows": list(with_ratios(speed_solvers.race())), "estimators": list(speed_solvers.estimator_times()),
+        "growth": {f"JOBS, {axis}": points for axis, points in speed_solvers.growth().items()},
+        "peers": ask("solvers", "solvers.py", None),
+    }  # fmt: skip
 
-    page = Page(REPORTS / "speed", "index", "Speed")
+
+def write_faces(page, faces):
     page.text(
-        f"Written by `make speed` on {machine()}; " + ", ".join(f"{k} {v}" for k, v in versions.items()) + ".",
         "## Faces",
         "Milliseconds an image, from Python on one thread, warm. The peer is YuNet and SFace in OpenCV, with the "
         "nearest photo. On large photos it decodes at half size and searches at the same size as we do; on crops it "
@@ -69,13 +67,40 @@ def main():
         "row says how many faces end at the first stage; the *full path* rows allow none to.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, faces))
+
+
+def write_commands(page, budgets):
+    page.text(
+        "## Commands",
+        "Whole processes on all cores, unless said otherwise. "
+        "The 10,000 faces are Yale B's and altered copies of them under new names.",
+    )
+    page.table(
+        ["Work", "Measured", "Budget", ""],
+        [
+            [
+                what,
+                f"{value:.3g} {unit}",
+                *(
+                    [f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)]
+                    if budget
+                    else ["", ""]
+                ),
+            ]
+            for what, value, unit, budget in budgets
+        ],
+    )
+
+
+def write_solvers(page, found):
+    rows, estimators, growth = found["rows"], found["estimators"], found["growth"]
     page.text(
         "## Solvers",
         "Milliseconds a signal, on one thread, warm: for the solvers, the best run in a second. "
         "One judge accepts an objective within 1e-4 of the best found. "
         "Each peer gets the loosest tolerance that passes, and its best path length or rho; we run at `tol=1e-4`. "
         "Greedy solvers run to the same support size, and StructOMP's rivals are plain OMP. Bolasso's rival is "
-        "spared the refit.",
+        f"spared the refit. Peers: {named(found['peers'])}.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, rows))
     page.text(
@@ -104,26 +129,6 @@ def main():
         [[method, *(f"{1000 * seconds:,.2f}" for seconds in times)] for method, *times in estimators],
     )
     page.text(
-        "## Commands",
-        "Whole processes on all cores, unless said otherwise. "
-        "The 10,000 faces are Yale B's and altered copies of them under new names.",
-    )
-    page.table(
-        ["Work", "Measured", "Budget", ""],
-        [
-            [
-                what,
-                f"{value:.3g} {unit}",
-                *(
-                    [f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)]
-                    if budget
-                    else ["", ""]
-                ),
-            ]
-            for what, value, unit, budget in budgets
-        ],
-    )
-    page.text(
         "## Growth", "Size 1 is 2,220 atoms, 30 views and 10 signals for JOBS, whose memory is what it allocates."
     )
     with figure(page.figure("growth", "Time and memory against size"), 8, 4.2) as canvas:
@@ -136,25 +141,44 @@ def main():
             lower.set(xlabel="size", xticks=factor, ylim=(0, 1.1e-6 * memory.max()))
         grid[0, 0].set_ylabel("seconds")
         grid[1, 0].set_ylabel("megabytes")
+
+
+def write_kernels(page, rates):
     page.text("## Kernels", "On one core. The int8 kernel is held against float32.")
     (_, double), (_, single) = rates[:2]
     page.table(
         ["Kernel", "Billions of multiply-adds a second", "Of NumPy's rate"],
         [[name, f"{rate:.0f}", f"{rate / (double if 'float64' in name else single):.0%}"] for name, rate in rates],
     )
-    print(
-        page.save(
-            {
-                "faces": faces,
-                "ratios": rows,
-                "estimators": estimators,
-                "budgets": budgets,
-                "growth": growth,
-                "kernels": rates,
-            }
-        )
-    )
+
+
+def named(versions):
+    return ", ".join(f"{name} {number}" for name, number in versions.items())
+
+
+SECTIONS = {
+    "faces": (lambda: list(with_ratios(speed_recognition.race())), write_faces),
+    "commands": (speed_commands.budgets, write_commands),
+    "solvers": (measure_solvers, write_solvers),
+    "kernels": (lambda: list(speed_commands.kernel_rates()), write_kernels),
+}
+
+
+def main(words):
+    cv2.setNumThreads(1)
+    if not set(words) <= set(SECTIONS):
+        list(with_ratios(speed_solvers.race(words[0])))
+        return
+    last = REPORTS / "speed/index.json"
+    for section in words or SECTIONS:
+        found = (json.loads(last.read_text()) if last.exists() else {}) | {section: SECTIONS[section][0]()}
+        page = Page(last.parent, "index", "Speed")
+        versions = {name: version(name) for name in ("numpy", "numba", "opencv-python-headless")}
+        page.text(f"Written by `make speed` on {machine()}; {named(versions)}.")
+        for name in (name for name in SECTIONS if name in found):
+            SECTIONS[name][1](page, found[name])
+        print(page.save(found), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -101,7 +101,7 @@ def _first_runs(root):
 
 
 def _large_gallery(root):
-    """Without the networks, because embedding 10,000 faces takes minutes and adds only 14 MB."""
+    """Without the networks, because embedding 10,000 faces takes minutes."""
     large, plain = root / "large", partial(command, SPARSEFACE_DEEP="0")
     seconds = plain("enroll", large, write(root / "crowd", *zip(*crowd(10_000), strict=True)), "--cropped", "--force")[
         0

@@ -114,3 +114,30 @@ def test_the_accuracy_to_expect_needs_enough_photos(rendered, tmp_path):
 
     assert expectation([1, 2]) is None
     assert expectation([1, 2, 3]) == (12, 12, 12)
+
+
+def test_replacing_does_not_skip_the_check_for_someone_else(gallery, orl, tmp_path):
+    gallery.save(tmp_path / "g")
+    with pytest.raises(GalleryError, match=r"nothing was replaced.*looks like s2"):
+        enrol(Gallery(tmp_path / "g"), [Labelled(photo(orl, "s2", 6), "s1")], default(), Workers(), replacing=True)
+    assert len(Gallery(tmp_path / "g").photos()) == 30
+
+
+def test_a_copy_is_noticed_wherever_it_stands_among_new_people(orl, deep):
+    images = orl[:40].select(photo=1).images
+    with pytest.warns(SkippedImageWarning) as said:
+        Recognizer().enroll([*images, artefacts.jpeg(images[0], 80, None)], list("abcde"), cropped=True)
+    assert any("copy of a photo of a" in str(each.message) for each in said)
+
+
+@pytest.mark.filterwarnings("ignore::sparseface.errors.SkippedImageWarning")
+def test_no_room_is_stored_as_a_crop_whatever_the_pose(cmu, networks):
+    faces = cmu.select(name=cmu.people[:10])[::3]
+    assert not any(each.cropped for each in Recognizer().enroll(faces.images, faces.names, cropped=True).photos)
+
+
+def test_further_pages_are_not_dropped_silently(rendered, tmp_path):
+    first, second = (Image.fromarray(image) for image in rendered.images[:2])
+    first.save(tmp_path / "a.tif", save_all=True, append_images=[second])
+    with pytest.warns(SkippedImageWarning, match="only the first"):
+        Recognizer().enroll(tmp_path / "a.tif", "a", cropped=True)

@@ -117,3 +117,8 @@ def test_a_photo_is_not_taken_for_a_crop(deep):
 def test_mistakes_are_named(action, message):
     with pytest.raises(SparsefaceError, match=message):
         action()
+
+
+@pytest.mark.parametrize("box", [np.array([0, 0, 120, 165]), (0.4, 0.3, 119.8, 165.0)])
+def test_a_box_may_be_any_four_numbers(box, recognizer, rendered):
+    assert recognizer.explain(rendered.images[13], box=box).box == (0, 0, 120, 165)

@@ -3,8 +3,8 @@ import struct
 import sys
 import time
 import zlib
-from dataclasses import astuple
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from unittest.mock import Mock
 
 import numpy as np

@@ -3,9 +3,9 @@
 It is a small network over named inputs, monotone in every match. docs/fitting.md says how it is fitted.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -60,6 +60,22 @@ def rising_inputs(matches: int) -> int:
     return _RISING_PER_MATCH * matches
 
 
+class Activations(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+    trust: np.ndarray
+    log_odds: np.ndarray
+
+
+def forward(layers: Sequence[np.ndarray], rows: np.ndarray) -> Activations:
+    """Two hidden layers, beside a sum of the matches in which the context says how far each is trusted."""
+    first = np.tanh(rows @ layers[0][:-1] + layers[0][-1])
+    second = np.tanh(first @ layers[1][:-1] + layers[1][-1])
+    trust = np.maximum(first[..., 1 - len(layers[3]) :] @ layers[3][:-1] + layers[3][-1], 0)
+    summed = np.concatenate([second, rows], axis=-1) @ layers[2][:-1] + layers[2][-1]
+    return Activations(first, second, trust, summed + np.vecdot(trust, rows[..., : trust.shape[-1]]))
+
+
 @dataclass(frozen=True, eq=False)
 class Fusion:
     matches: np.ndarray
@@ -72,6 +88,11 @@ class Fusion:
     second: np.ndarray
     last: np.ndarray
     """The layers. The last row of each is its bias, and ``last`` also reads the inputs themselves."""
+    trust: np.ndarray
+    """From the first layer's units that read no match, to how much more each rising input counts."""
+    centre: np.ndarray
+    scale: np.ndarray
+    """Of the inputs, which are standardised first."""
     sizes: np.ndarray
     levels: np.ndarray
     """For galleries of each of the ``sizes``, the log odds that score 1, 2 and 3."""
@@ -81,9 +102,8 @@ class Fusion:
         return cls(**{field.name: weights[f"{name}.{field.name}"] for field in fields(cls)})
 
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows.clip(self.lowest, self.highest)
-        hidden = np.tanh(np.tanh(rows @ self.first[:-1] + self.first[-1]) @ self.second[:-1] + self.second[-1])
-        return np.concatenate([hidden, rows], axis=-1) @ self.last[:-1] + self.last[-1]
+        rows = (rows.clip(self.lowest, self.highest) - self.centre) / self.scale
+        return forward((self.first, self.second, self.last, self.trust), rows).log_odds
 
     def calibrated(self, log_odds: np.ndarray, people: int) -> np.ndarray:
         """Past the largest gallery fitted, false accepts are taken to grow in step with the people."""

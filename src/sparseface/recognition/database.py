@@ -110,8 +110,11 @@ class Database:
     def transaction(self, access: Access = Access.READ) -> Iterator[sqlite3.Connection]:
         """A crash or another process sees all of a change or none."""
         if access is Access.CREATE and not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite would let everyone read it
+            try:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))  # SQLite would let everyone read it
+            except OSError as error:
+                raise GalleryError(f"{self.label} cannot be created: {error.strerror}") from error
         with self._connection(0 if access is Access.CACHE else LOCK_SECONDS) as db:
             db.execute("BEGIN" if access is Access.READ else "BEGIN IMMEDIATE")
             self._admit(db, access)

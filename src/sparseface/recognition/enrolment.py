@@ -8,6 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from PIL import Image
+
 from sparseface.datasets.layouts import CROPPED, catalogue
 from sparseface.errors import GalleryError, SparsefaceError, UnreadableImageError
 from sparseface.matching.pipeline import Pipeline
@@ -17,6 +20,8 @@ from sparseface.recognition.locating import Framing, Locator, Scene, Sighting, f
 from sparseface.recognition.photos import Change, Entry, Photo, Store, clean_name
 from sparseface.recognition.vetting import Applicant, Expectation, vet
 from sparseface.vision.faces import Box, overlap
+from sparseface.vision.files import File
+from sparseface.vision.formats import is_animation, opened, still_pages
 from sparseface.vision.images import ImageLike, NotAnImageError, describe, is_large, read_image
 
 DOMINANCE = 2  # how much more prominent than any other a face must be, to be taken for the subject
@@ -83,7 +88,7 @@ def enrol(
     """Add what is new. ``replacing`` drops these people's other photos, unless a new one fails."""
     held, report = store.photos() if store.exists() else [], Enrolment()
     unsure = [each.image for each in labelled if not each.known_crop]
-    if cropped is None and not held and not box and unsure:
+    if cropped is None and not held and box is None and unsure:
         cropped = look_cropped(unsure, pipeline)
     locator = Locator(pipeline, framing_of(cropped, [photo.cropped for photo in held]), box)
 
@@ -102,7 +107,9 @@ def enrol(
     list(workers.map(_encode, list(batched(fresh, BATCH)), pipeline, "Encoding" * bool(fresh)))
     refused: set[int] = set()
     if not force:
-        staying = [photo for photo in held if photo not in set(admission.dropped)] if admission.dropped else held
+        # Photos about to be replaced still show who their person is; only a photo cut anew cannot vouch for itself.
+        recut = {(each.entry.photo.digest, each.entry.photo.name) for each in fresh}
+        staying = [photo for photo in held if (photo.digest, photo.name) not in recut]
         vetting = vet(fresh, staying, store.source(staying, pipeline if staying else None, workers), pipeline, workers)
         report.skipped += [f"{fresh[k].label}: {why}; --force adds it anyway" for k, why in vetting.refusals.items()]
         report.notes, report.expectation = report.notes + vetting.notes, vetting.expectation
@@ -178,6 +185,7 @@ def _read(locator: Locator, batch: list[tuple[int, Labelled]]) -> list[Reading]:
                 raise UnreadableImageError("its place and name do not say whose it is; enrol it with --name")
             scene = (replace(locator, framing=Framing.CROP) if known_crop else locator).first_page(original)
             subject, note = _subject(scene, scene.sightings if known_crop else scene.subjects())
+            note = "; ".join(filter(None, ["of several pages, only the first was read" * _has_pages(image), note]))
             digest = hashlib.sha256(str(original.shape).encode())
             digest.update(original.data)
             face = subject.probe.face
@@ -189,6 +197,13 @@ def _read(locator: Locator, batch: list[tuple[int, Labelled]]) -> list[Reading]:
         except SparsefaceError as error:
             readings.append(Reading(label, None, str(error)))
     return readings
+
+
+def _has_pages(image: ImageLike) -> bool:
+    if isinstance(image, np.ndarray | Image.Image):  # of a Pillow image, the caller has chosen the frame
+        return False
+    with opened(image if isinstance(image, File) else File(Path(image))) as picture:
+        return is_animation(picture) or len(still_pages(picture)) > 1
 
 
 def _subject(scene: Scene, found: list[Sighting]) -> tuple[Sighting, str]:

@@ -62,8 +62,10 @@ class Locator:
     min_face: int | None = None
 
     def __post_init__(self) -> None:
-        if self.box is not None and (len(self.box) != 4 or min(self.box[2:]) <= 0):
-            raise SparsefaceError(f"a box is x, y, width and height, the last two positive, not {self.box}")
+        if self.box is not None:
+            if len(self.box) != 4 or not np.isfinite(self.box).all() or min(self.box[2:]) <= 0:
+                raise SparsefaceError(f"a box is x, y, width and height, the last two positive, not {self.box}")
+            object.__setattr__(self, "box", tuple(round(float(value)) for value in self.box))
         if self.min_face is not None and self.min_face < SMALLEST_BOX:
             raise SparsefaceError(f"min_face must be at least {SMALLEST_BOX} pixels, not {self.min_face}")
 
@@ -88,6 +90,8 @@ class Scene:
         """The faces in a supposed crop that does not look like one, and is really a scene around them."""
         if len(self.sightings) != 1 or not self.sightings[0].probe.face.cropped or self.locator.box:
             return []
+        if not self._has_crop_shape():
+            return self._leaving_room()
         if looks_like_a_face(self.sightings[0].probe, self.locator.pipeline):
             return []
         return [each for each in self._leaving_room() if each.probe.face.detection.confidence >= _CONVINCING]
@@ -102,16 +106,21 @@ class Scene:
             return False
         if face.detection.landmarks is not None or not (face.cropped or self.locator.box):
             return face.detection.confidence >= _CONVINCING
-        least = FACE_LIKENESS if self.locator.framing is Framing.LIKELY_CROP else _LIKENESS_IF_TOLD
-        return looks_like_a_face(sighting.probe, self.locator.pipeline, least) or (face.cropped and self.shows_a_face())
+        told = not face.cropped or (self.locator.framing is not Framing.LIKELY_CROP and self._has_crop_shape())
+        if looks_like_a_face(sighting.probe, self.locator.pipeline, _LIKENESS_IF_TOLD if told else FACE_LIKENESS):
+            return True
+        return face.cropped and self.shows_a_face() and not self._leaving_room()
 
     def shows_a_face(self) -> bool:
         return any(not each.doubtful for each in self._detect())
 
     def is_crop(self) -> bool:
         """Whether the image has a face's proportions, and no face in it leaves room around it."""
+        return self._has_crop_shape() and not self._leaving_room()
+
+    def _has_crop_shape(self) -> bool:
         height, width = self.picture.pixels.shape[:2]
-        return _CROP_SHAPES[0] < width / height < _CROP_SHAPES[1] and not self._leaving_room()
+        return _CROP_SHAPES[0] < width / height < _CROP_SHAPES[1]
 
     def _search(self) -> list[Sighting]:
         framing, shape = self.locator.framing, self.picture.pixels.shape
@@ -133,8 +142,8 @@ class Scene:
         height, width = self.picture.pixels.shape[:2]
         inner = Detection(box).mapped(np.linalg.inv(self._to_original()))
         x, y, across, down = inner.box
-        overlaps = -across < x < width and -down < y < height
-        if not overlaps or min(across, down) < SMALLEST_BOX or max(across, down) > 2 * max(width, height):
+        inside = min(x + across, width) - max(x, 0), min(y + down, height) - max(y, 0)
+        if min(inside) < SMALLEST_BOX or max(across, down) > 2 * max(width, height):
             raise UnreadableImageError(f"the box {box} is too small, too large or outside the image")
         given = self._sighting(self.picture.pixels, 0, inner)
         return given if given.probe.face.cropped or self.locator.framing is not Framing.PHOTO else self._aligned(given)

@@ -17,6 +17,7 @@ from sparseface.vision.faces import Face, Framer
 from sparseface.vision.images import resize
 
 FOLDS = 4  # new people's photos are judged in this many parts, each against the others
+ONE_BY_ONE = 40  # photos in all; up to here, each can be judged against every other
 FEWEST_TRIED = 10  # an accuracy from fewer photos would mislead
 _FACE_LIKE = 0.0  # pictures of things score less against anyone, and a person's darkest photos more
 _THUMBNAIL, _COPY = (48, 40), 0.98  # two faces whose thumbnails correlate this well are one photo, saved again
@@ -65,6 +66,19 @@ class Opinion(NamedTuple):
 def vet(
     applicants: Sequence[Applicant], held: Sequence[Photo], stored: Source, pipeline: Pipeline, workers: Workers
 ) -> Vetting:
+    """A misfiled photo may have vouched for another, so if one is found, the rest are judged again without it."""
+    first = _vet(applicants, held, stored, pipeline, workers)
+    if all(why == NO_FACE for why in first.refusals.values()):
+        return first
+    kept = [k for k in range(len(applicants)) if k not in first.refusals]
+    again = _vet([applicants[k] for k in kept], held, stored, pipeline, workers)
+    refusals = first.refusals | {kept[k]: why for k, why in again.refusals.items()}
+    return again._replace(refusals=dict(sorted(refusals.items())))
+
+
+def _vet(
+    applicants: Sequence[Applicant], held: Sequence[Photo], stored: Source, pipeline: Pipeline, workers: Workers
+) -> Vetting:
     opinions = {
         k: _opinion(applicants[k].entry, enrolled, verdict)
         for k, enrolled, verdict in _held_out(applicants, held, stored, pipeline, workers)
@@ -100,7 +114,8 @@ def _opinion(entry: Entry, enrolled: Enrolled, verdict: Verdict) -> Opinion:
     return Opinion(
         has_others=own is not None, first=best == own, score=float(verdict.scores[best]), fits=fits,
         named=own is not None and verdict.named(FITS) == own,
-        resembles=None if other is None else people[other], certainly=bool((verdict.rival_score if best == own else verdict.scores[best]) >= CERTAIN),
+        resembles=None if other is None else people[other],
+        certainly=bool((verdict.rival_score if best == own else verdict.scores[best]) >= CERTAIN),
         is_copy=bool(suspects) and _is_copy(entry.probe.face, enrolled.source.faces(suspects)),
     )  # fmt: skip
 
@@ -142,13 +157,16 @@ def _held_out(
     """An enrolled person's new photos are judged together, so that wrong ones cannot vouch for each other."""
     thorough = replace(pipeline, for_photos=pipeline.for_photos[-1:])  # the photos are encoded in full already
     known = {photo.name for photo in held}
-    folds = [0 if applicant.entry.photo.name in known else k % FOLDS for k, applicant in enumerate(applicants)]
+    names = [applicant.entry.photo.name for applicant in applicants]
+    count = len(names) if len(names) + len(held) <= ONE_BY_ONE else FOLDS
+    first = {name: k for k, name in reversed(list(enumerate(names)))}
+    folds = [(first[name] if name in known else k) % count for k, name in enumerate(names)]
     for fold in sorted(set(folds)):
         tested = [k for k, own in enumerate(folds) if own == fold]
         others = [each.entry for each, own in zip(applicants, folds, strict=True) if own != fold and each.surely_a_face]
         if held or others:
-            names = [photo.name for photo in [*held, *(entry.photo for entry in others)]]
-            enrolled = Enrolled(names, _Joined(stored, len(held), InMemory(entry.probe for entry in others)))
+            labels = [photo.name for photo in [*held, *(entry.photo for entry in others)]]
+            enrolled = Enrolled(labels, _Joined(stored, len(held), InMemory(entry.probe for entry in others)))
             batches = batched((applicants[k].entry.probe for k in tested), BATCH)
             verdicts = (
                 each for batch in workers.map(_judge, list(batches), (thorough, enrolled), "Checking") for each in batch

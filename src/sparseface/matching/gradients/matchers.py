@@ -100,7 +100,8 @@ class ShapeMatcher:
         by_tile = np.zeros(people * COARSE_TILES, np.float32)  # flat indices take NumPy's fast path
         places = labels[:, None] * COARSE_TILES + np.arange(COARSE_TILES)
         np.maximum.at(by_tile, places.ravel(), found.correlations.ravel())
-        by_tile = np.sort(by_tile.reshape(people, COARSE_TILES))
+        by_tile, listed = np.sort(by_tile.reshape(people, COARSE_TILES)), np.bincount(labels, minlength=people) > 0
+        by_tile[~listed] = by_tile[listed].min(axis=0)  # they are no better than the last who made the shortlist
         return Evidence(
             {
                 "shape": by_tile.mean(axis=1),
