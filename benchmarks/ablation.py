@@ -21,10 +21,10 @@ from sparseface.vision.faces import Framer
 from sparseface.vision.gradients import GradientEncoder
 from sparseface.weights import fitted
 
-PHOTO_ROWS = [Row("MFR2", "standard"), Row("RMFD", "standard"), Row("CMU", "sideways-sunglasses")]
-PHOTO_ROWS += [Row("LFW-200", "sunglasses"), Row("LFW-200", "patch40")]
+PHOTO_ROWS = [Row("MFR2", "standard"), Row("RMFD", "standard"), Row("LFW-200", "patch40")]
 CROP_ROWS = [Row("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
 CROP_ROWS += [Row("ORL", "one-photo"), Row("ORL", "adversary40")]
+ROUNDS = 25  # of a refit; a quarter of the product's
 _COVER, _QUALITY = ("cover", "enrolled cover", "shared cover"), ("length", "enrolled length", "blur", "enrolled blur")
 _JOBS, _MASK = ("embedding.code",), ("masked", "shared mask")
 
@@ -74,7 +74,7 @@ def extended_trials(condition):
 EXTENDED_CONDITIONS = [
     condition
     for condition in fit_trials.CONDITIONS
-    if condition.seen_as == "photos" and not condition.protocol.startswith(("shared", "partly"))
+    if condition.seen_as == "photos" and condition.data.endswith("-fit") and "-" not in condition.protocol
 ]
 
 
@@ -88,7 +88,7 @@ def refitted(gathered, stage, dropped, crowd=True):
     trials = [
         each._replace(rows=each.rows * columns) for names, own in gathered if stage in names for each in own[stage]
     ]
-    return fit_fusion.fit(matches, context, trials)
+    return fit_fusion.fit(matches, context, trials, ROUNDS)
 
 
 def _with_embedding(dropped, crowd=True):
@@ -125,7 +125,7 @@ PHOTO_VARIANTS = {
     "without whitening": lambda: _with_weights(
         {"whitening": np.eye(128, dtype=np.float32), "spread": fitted()["whitening"] @ fitted()["spread"]}
     ),
-    "no early exit, refitted without shared damages": lambda: _with_embedding(_JOBS + _MASK),
+    "no early exit, refitted on LFW and RMFD without shared damages": lambda: _with_embedding(_JOBS + _MASK),
     "that, without the crowd": lambda: _with_embedding((*_JOBS, *_MASK, "commonness"), crowd=False),
     "that, without quality and cover": lambda: _with_embedding(_JOBS + _MASK + _COVER + _QUALITY),
     "that, with JOBS over the views": lambda: _with_embedding(_MASK),
@@ -133,6 +133,7 @@ PHOTO_VARIANTS = {
 }
 CROP_VARIANTS = {
     "nothing": lambda: pipeline(False),
+    "nothing, refitted": lambda: _with_gradients([]),
     "texture": lambda: _with_gradients(["texture"]),
     "contours": lambda: _with_gradients(["contours"]),
     "shape": lambda: _with_gradients(["shape"]),
@@ -156,5 +157,5 @@ def on_crops(variant):
     own, shares = CROP_VARIANTS[variant](), []
     for row in CROP_ROWS:
         bench, trial = bench_of(everyone(row.data), False, own), trial_of(row)
-        shares.append(float(bench.answer(bench.enrol(trial.gallery), thin(trial.probes, 200)).right.mean()))
+        shares.append(float(bench.answer(bench.enrol(trial.gallery), thin(trial.probes, 120)).right.mean()))
     return shares

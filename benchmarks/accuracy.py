@@ -41,7 +41,7 @@ MEASURES = {
     "strangers": lambda: {
         "conditions": each(strangers.by_size, list(product(strangers.CONDITIONS, (True, False)))),
         "largest": each(strangers.largest_gallery, (True, False)),
-        "london": each(strangers.london_groups, (True, False)),
+        "london": strangers.london_groups(),
     },
     "masks": lambda: each(rows.mask_overlap, rows.MASKS),
     "ablation": measure_ablation,
@@ -153,7 +153,7 @@ def write_strangers(page, found):
     page.text(
         "## Strangers",
         "Only people that were not fitted on are asked for. Cells are **strangers named (right names)** at the default "
-        "threshold, by the number of people enrolled; at most 1% may be named. A cell has 200 to 600 trials, of as few "
+        "threshold, by the number of people enrolled; at most 1% may be named. A cell has 200 to 400 trials, of as few "
         "as 10 people on CMU and 20 on Yale B and ORL, so one pair of look-alikes can move it by a point. Damages "
         "marked * were not fitted on.",
     )
@@ -191,12 +191,12 @@ def write_strangers(page, found):
         table,
     )
     page.text(
-        "The London set, neutral enrolled and smiling asked, by the groups that its people gave. Groups under five "
+        "The London set with the networks, neutral enrolled and smiling asked, by the groups that its people gave. "
+        "Groups under five "
         "people are left out. The groups are small, so this can show only a large difference."
     )
     page.table(
         [
-            "Networks",
             "Group",
             "People",
             "Right names",
@@ -204,9 +204,8 @@ def write_strangers(page, found):
             "Named as one other of the group, enrolled alone",
         ],
         [
-            [title, group, own["people"], pair(own["named"]), percent(own["all"]), percent(own["alike"])]
-            for title, groups in zip(("yes", "no"), found["london"], strict=True)
-            for group, own in groups.items()
+            [group, own["people"], pair(own["named"]), percent(own["all"]), percent(own["alike"])]
+            for group, own in found["london"].items()
         ],
     )
 
@@ -230,7 +229,7 @@ def write_ablation(page, found):
         ],
     )
     page.text(
-        "On crops, without the networks: rank 1 on at most 200 probes. Without the first five, the score is refitted."
+        "On crops, without the networks: rank 1 on at most 120 probes. The six after the first are briefly refitted."
     )
     page.table(
         ["Without", *(" ".join(row[:2]) for row in ablation.CROP_ROWS)],

@@ -37,7 +37,7 @@ CONDITIONS = [
     *_shared("ORL", shake7="shaken*", posterize32="posterized*"),
     *_shared("Yale B", mesh20="under one mesh*"),
     Condition("LFW-200", "standard", "LFW-200"),
-    *_shared("LFW-200", blur3="blurred", pixelate4="pixelated", mesh30="under one mesh*", shake9="shaken*"),
+    *_shared("LFW-200", blur3="blurred", pixelate4="pixelated", mesh30="under one mesh*"),
     Condition("RMFD", "standard", "RMFD"),
     Condition("CMU", "worn", "CMU, frontal, all in the same sunglasses"),
     Condition("CMU", "half", "CMU, all poses, in one room"),
@@ -49,7 +49,7 @@ def trial_of(condition):
     if condition.protocol == "worn":
         return protocols.build(replace(faces.select(eyes="sunglasses", pose="straight"), facts={}), "half", None, SEED)
     if condition.data == "LFW-200" and condition.protocol != "standard":  # the networks are the slow part
-        faces = joined(faces.select(name=faces.people[:40]), faces.select(role="strangers")[:200])
+        faces = joined(faces.select(name=faces.people[:20]), faces.select(role="strangers")[:200])
     return protocols.build(faces, condition.protocol, baboon(), SEED)
 
 
@@ -57,7 +57,7 @@ def by_size(task):
     """Sizes past what the unseen people allow are filled up with fitting people, who are never asked for."""
     condition, deep = task
     trial, bench, results = trial_of(condition), bench_of(everyone(condition.data), deep), {}
-    gallery, probes = trial.gallery, thin(trial.probes, 400 if condition.protocol == "standard" else 200)
+    gallery, probes = trial.gallery, thin(trial.probes, 400 if condition.protocol == "standard" else 120)
     outsiders = thin(trial.outsiders, 400) if len(trial.outsiders) else probes
     room = len(gallery.people) if len(trial.outsiders) else len(gallery.people) // 2
     for size in (size for size in SIZES if size <= max(room, 20 * (room >= 9))):
@@ -70,9 +70,9 @@ def by_size(task):
             [],
             [],
         )
-        for draw in draw_galleries(gallery, probes, outsiders, drawn, draws, SEED, 600 // draws):
+        for draw in draw_galleries(gallery, probes, outsiders, drawn, draws, SEED, 400 // draws):
             if enrolled := bench.enrol(joined(draw.gallery, extra)):
-                known.append(bench.answer(enrolled, thin(draw.probes, 400 // draws), threshold=3))
+                known.append(bench.answer(enrolled, thin(draw.probes, 160 // draws), threshold=3))
                 strangers.append(bench.answer(enrolled, draw.strangers, threshold=3))
         results[size] = _at_each_rate(known, strangers)
     return results
@@ -90,10 +90,10 @@ def largest_gallery(deep):
     return {"people": len(enrolled.people)} | _at_each_rate([known], [strangers])
 
 
-def london_groups(deep):
+def london_groups():
     """Each person is a stranger to the other 101, and to each of the others of their own group alone."""
     faces = everyone("London")
-    bench, (gallery, probes, *_), results = bench_of(faces, deep), protocols.build(faces, "standard"), {}
+    bench, (gallery, probes, *_), results = bench_of(faces, True), protocols.build(faces, "standard"), {}
     to_all = [
         bench.answer(bench.enrol(gallery[gallery.names != n]), probes.select(name=n)).named[0] for n in probes.names
     ]

@@ -20,18 +20,20 @@ STRANGER_WEIGHTS = 0.1, 30.0
 OVERSAMPLING = 5  # of known probes in larger galleries, where ranking is hard; it does not weigh on acceptance
 CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
 RANKING_WEIGHT = 3.0
-RATES = 0.07, 0.007  # of the worst condition's strangers that reach the scores 1 and 2; a little under the promise
-POOLED_SIZES = (1, 1), (2, 5), (6, np.inf)  # a few hundred strangers are too few to find such a rate
+# For galleries of each range of sizes, the share of the worst condition's strangers that reach the score 2. It is
+# under the promised 1%, and more so without a crowd, where new people's look-alikes pass more often than those fitted.
+RATES = {(1, 1): 0.005, (2, 5): 0.005, (6, np.inf): 0.007}
+PHOTO_RATES = RATES | {(6, np.inf): 0.01}  # their conditions have thousands of strangers, so the estimate is steadier
 
 
-def fit(matches, context, trials):
+def fit(matches, context, trials, rounds=ROUNDS):
     rows, present, known = (np.concatenate([getattr(t, name) for t in trials]) for name in ("rows", "present", "known"))
     group = np.repeat(np.arange(len(trials)), [len(t.known) for t in trials])
     sizes = np.array([each.size for each in trials])[group]
     lowest, highest = np.quantile(rows[present], [0.0002, 0.9998], axis=0).astype(np.float32)
     rows = rows.clip(lowest, highest)
     centre, scale = rows[present].mean(axis=0), rows[present].std(axis=0) + 1e-6
-    layers = _train((rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)))
+    layers = _train((rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)), rounds)
     uncalibrated = Fusion(np.array(matches), np.array(context), lowest, highest, *layers, centre, scale, None, None)
     sizes, levels = _calibration(uncalibrated, trials)
     return replace(uncalibrated, sizes=sizes, levels=levels)
@@ -46,11 +48,11 @@ def _calibration(fusion, trials):
     # Strangers who wear a part of an enrolled face are only partly strangers.
     trials = [each for each in trials if not each.condition.protocol.startswith("face")]
     sizes, levels = np.unique([each.size for each in trials]), []
-    for least, most in POOLED_SIZES:
+    for (least, most), rate in (PHOTO_RATES if trials[0].condition.seen_as == "photos" else RATES).items():
         scores = defaultdict(list)
         for each in (each for each in trials if least <= each.size <= most):
             scores[each.condition] += log_odds(fusion, each)[~each.known].max(axis=1).tolist()
-        tails = np.array([np.quantile(own, 1 - np.array(RATES)) for own in scores.values()])
+        tails = np.array([np.quantile(own, [1 - 10 * rate, 1 - rate]) for own in scores.values()])
         (one, two), decade = tails.max(axis=0), np.quantile(tails[:, 1] - tails[:, 0], 0.75)
         levels += [(min(one, two - decade / 2), two, two + decade)] * np.count_nonzero(
             (least <= sizes) & (sizes <= most)
@@ -58,7 +60,7 @@ def _calibration(fusion, trials):
     return sizes, np.array(levels)
 
 
-def _train(rows, present, known, group, sizes, rising):
+def _train(rows, present, known, group, sizes, rising, rounds):
     """Adam, with the weights that lead from a match to the score kept non-negative."""
     rng, widths = np.random.default_rng(SEED), (rows.shape[2], *HIDDEN)
     layers = [rng.normal(0, 0.7 / np.sqrt(a), (a + 1, b)).astype(np.float32) for a, b in pairwise(widths)]
@@ -77,8 +79,8 @@ def _train(rows, present, known, group, sizes, rising):
         np.abs(part, out=part)
     shape, blur = (BATCH, 1, widths[0]), np.zeros(widths[0], np.float32)
     blur[rising:-1] = CONTEXT_NOISE
-    for round_ in range(ROUNDS):
-        rate = RATE * 0.5 * (1 + np.cos(np.pi * round_ / ROUNDS))
+    for round_ in range(rounds):
+        rate = RATE * 0.5 * (1 + np.cos(np.pi * round_ / rounds))
         for batch in rng.choice(len(rows), (STEPS, BATCH), p=chances / chances.sum()):
             layers[0][:rising, monotone:] = 0
             slopes = _slopes(

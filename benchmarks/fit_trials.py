@@ -54,6 +54,7 @@ CONDITIONS = [
     *_conditions("rendered", "rendered", "standard ar-sunglasses ar-scarves one-photo"),
     *_conditions("Yale B", "photos", "half hard-light"),
     *_conditions("ORL", "photos", "one-photo"),
+    *_conditions("CMU", "photos", "worn-frontal"),
 ]
 STAGES = {
     "photos": ("quick", "embedding"),
@@ -86,8 +87,9 @@ def trial_of(condition):
             for name in faces.names[np.isin(faces.files, [f[0] for f in first])]
         ]
         faces = faces[np.isin(faces.files, np.concatenate(first + third))]
-    if condition.protocol in ("masked", "worn"):  # everyone is enrolled in a real mask, or in the same sunglasses
+    if condition.protocol in ("masked", "worn", "worn-frontal"):  # all are enrolled in a real mask or sunglasses
         worn = faces.select(eyes="sunglasses") if "eyes" in faces.facts else faces.select(role=["probes", "strangers"])
+        worn = worn.select(pose="straight") if condition.protocol == "worn-frontal" else worn
         return protocols.build(replace(worn, facts={}), "half", None, SEED)
     if condition.protocol == "bare":  # RMFD's bare faces are more alike to the network than LFW's
         bare = faces.select(role="gallery")

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparseface.matching.comparison import Comparison, Enrolled, Evidence, Matcher, Probe
 from sparseface.matching.embedding import EmbeddingIndex, EmbeddingMatcher, Space
-from sparseface.matching.fusion import DEFAULT_FAR, Fusion, merged, threshold, without
+from sparseface.matching.fusion import CROWD, DEFAULT_FAR, Fusion, merged, threshold, without
 from sparseface.matching.gradients.atoms import GradientIndex
 from sparseface.matching.gradients.matchers import RefinedMatcher, ShapeMatcher, UprightMatcher
 from sparseface.vision import networks
@@ -21,6 +21,8 @@ from sparseface.weights import Weights, fitted
 
 CERTAIN = 3.0  # a score that ends the search: it adds a tenth to the false accepts of the stages after it
 FITS = threshold(DEFAULT_FAR)  # a runner-up who would be named at the default rate is a second answer
+# On the fitting people, a second face in the probe passes all three of these, and a mere runner-up hardly ever.
+_SECOND_OF_FIRST, _SECOND_OVER_CROWD, _SECOND_OVER_THIRD = 0.78, 1.6, 1.25
 
 
 class Matchers(NamedTuple):
@@ -68,6 +70,8 @@ class Stage:
         best = int(scores.argmax())
         others = self.fusion.scores(without(evidence, best))
         second = int(others.argmax())
+        if others[second] < FITS and (other := _second_skin(evidence, best)) is not None:
+            return Verdict(scores, other, self)
         return Verdict(scores, second + (second >= best) if others[second] >= FITS else None, self, others[second])
 
 
@@ -152,6 +156,20 @@ def evidence_of(matchers: tuple[Matcher, ...], comparison: Comparison) -> Eviden
     evidence = merged(comparison.once(matcher) for matcher in matchers)
     evidence.context["photos"] = np.log(comparison.enrolled.counts)
     return evidence
+
+
+def _second_skin(evidence: Evidence, best: int) -> int | None:
+    """Another person whose texture the probe shows about as plainly as the best one's, as a face made of two does.
+
+    Half a face scores too low to count as a rival, because the other half speaks against it.
+    """
+    texture = evidence.matches.get("texture.refined", evidence.matches.get("texture", np.empty(0)))
+    order = np.argsort(-texture)[: 2 + CROWD]
+    if len(order) < 3 or best not in order[:2]:
+        return None
+    first, second, *crowd = texture[order]
+    stands_out = second > _SECOND_OVER_CROWD * np.mean(crowd) and second > _SECOND_OVER_THIRD * crowd[0]
+    return int(order[:2].sum() - best) if stands_out and second > _SECOND_OF_FIRST * first else None
 
 
 def default() -> Pipeline:

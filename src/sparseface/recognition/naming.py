@@ -147,7 +147,7 @@ class Namer:
         """Who fits each face: one person, or two who cannot be told apart."""
         matches = {}
         for face, probe in zip(ids, self.probes(ids), strict=True):
-            scores, rival, _ = self.pipeline.for_photos[-1].verdict(Comparison(probe, enrolled))
+            scores, rival, *_ = self.pipeline.for_photos[-1].verdict(Comparison(probe, enrolled))
             if scores.max() >= THRESHOLD or rival is not None:
                 people = [int(scores.argmax())] + ([] if rival is None else [rival])
                 matches[face] = [Match(round(float(scores[k]), 4), enrolled.people[k]) for k in people]
