@@ -25,6 +25,7 @@ Images = ImageLike | Iterable[ImageLike]
 
 FACE_LIKENESS = 0.27  # bare, evenly lit crops have 0.25 to 0.65, and scenes and things at most 0.26
 _LIKENESS_IF_TOLD = 0.22  # that it is a face; 98% of pictures of things have less
+_PLAIN_LIKENESS = 0.45  # the cascade also finds faces in parts of a badly lit one, but those have less
 _CROP_SHAPES = 0.6, 0.95  # width over height
 _FILLS = 0.6  # of an image's width: a face this wide leaves no room around it
 _CONVINCING = 0.7  # the confidence at which a detection overrules the user's word that the image is a crop
@@ -94,7 +95,9 @@ class Scene:
             return self._leaving_room()
         if looks_like_a_face(self.sightings[0].probe, self.locator.pipeline):
             return []
-        return [each for each in self._leaving_room() if each.probe.face.detection.confidence >= _CONVINCING]
+        pipeline = self.locator.pipeline
+        found = [each for each in self._leaving_room() if each.probe.face.detection.confidence >= _CONVINCING]
+        return [each for each in found if pipeline.deep or looks_like_a_face(each.probe, pipeline, _PLAIN_LIKENESS)]
 
     def subjects(self) -> list[Sighting]:
         """The faces that enrolment chooses from."""
