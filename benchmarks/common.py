@@ -51,10 +51,9 @@ def stored(kind, key, make):
 
 def remember_networks():
     """The same images meet many galleries and many runs, and detecting and embedding them is the slow part."""
-    version = bytes.fromhex(os.environ.get("SALT", ""))
 
     def remembered(method, describe):
-        return lambda self, *given: stored("networks", version + describe(self, *given), lambda: method(self, *given))
+        return lambda self, *given: stored("networks", describe(self, *given), lambda: method(self, *given))
 
     def of_face(encoder, face):
         return encoder.key.encode() + face.pixels.tobytes() + repr(face.detection).encode()

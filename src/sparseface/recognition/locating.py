@@ -109,6 +109,8 @@ class Scene:
             return False
         if face.detection.landmarks is not None or not (face.cropped or self.locator.box):
             return face.detection.confidence >= _CONVINCING
+        if face.cropped and face.box[2] > face.box[3]:  # wider than high, as a scene is
+            return looks_like_a_face(sighting.probe, self.locator.pipeline, _PLAIN_LIKENESS)
         told = not face.cropped or (self.locator.framing is not Framing.LIKELY_CROP and self._has_crop_shape())
         if looks_like_a_face(sighting.probe, self.locator.pipeline, _LIKENESS_IF_TOLD if told else FACE_LIKENESS):
             return True

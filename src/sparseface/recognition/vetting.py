@@ -19,6 +19,7 @@ from sparseface.vision.images import resize
 FOLDS = 4  # new people's photos are judged in this many parts, each against the others
 ONE_BY_ONE = 40  # photos in all; up to here, each can be judged against every other
 FEWEST_TRIED = 10  # an accuracy from fewer photos would mislead
+_CLEAR_LEAD = 1.0  # over the runner-up, for a face so covered that it scores no more than a thing
 _FACE_LIKE = 0.0  # pictures of things score less against anyone, and a person's darkest photos more
 _THUMBNAIL, _COPY = (48, 40), 0.98  # two faces whose thumbnails correlate this well are one photo, saved again
 NO_FACE = "no face found. If the image is a face and nothing else, use --cropped, and for a covered face --box"
@@ -53,8 +54,8 @@ class Opinion(NamedTuple):
     has_others: bool
     """Whether its person is among them."""
     first: bool
-    score: float
-    """The best person's."""
+    vouched: bool
+    """Whether it is enough like its person to be a face."""
     fits: bool
     named: bool
     resembles: str | None
@@ -90,7 +91,7 @@ def _vet(
             refusals[k] = f"it is a copy of a photo of {opinion.resembles}, so it was not added to {name}"
         elif opinion and opinion.resembles and opinion.has_others and not opinion.fits and name not in doubles:
             refusals[k] = f"it looks like {opinion.resembles}, and not like the other photos of {name}"
-        elif not applicants[k].surely_a_face and not (opinion and opinion.first and opinion.score >= _FACE_LIKE):
+        elif not applicants[k].surely_a_face and not (opinion and opinion.vouched):
             refusals[k] = NO_FACE
     # One misfiled photo also makes its true person resemble the wrong one.
     misled = {(opinions[k].resembles, names[k]) for k in refusals if k in opinions}
@@ -112,12 +113,19 @@ def _opinion(entry: Entry, enrolled: Enrolled, verdict: Verdict) -> Opinion:
     other = verdict.rival if best == own else best if verdict.scores[best] >= FITS else None
     suspects = [] if other is None or fits else np.flatnonzero(enrolled.labels == other).tolist()
     return Opinion(
-        has_others=own is not None, first=best == own, score=float(verdict.scores[best]), fits=fits,
+        has_others=own is not None, first=best == own, vouched=best == own and _is_a_face(entry.probe.face, verdict),
+        fits=fits,
         named=own is not None and verdict.named(FITS) == own,
         resembles=None if other is None else people[other],
         certainly=bool((verdict.rival_score if best == own else verdict.scores[best]) >= CERTAIN),
         is_copy=bool(suspects) and _is_copy(entry.probe.face, enrolled.source.faces(suspects)),
     )  # fmt: skip
+
+
+def _is_a_face(face: Face, verdict: Verdict) -> bool:
+    *others, best = np.sort(verdict.scores)
+    stands_out = len(others) > 1 and best - others[-1] >= _CLEAR_LEAD
+    return bool(best >= _FACE_LIKE or stands_out) and face.box[2] <= face.box[3]
 
 
 def _doubles(names: list[str], opinions: dict[int, Opinion], known: set[str]) -> dict[str, str]:
@@ -127,7 +135,9 @@ def _doubles(names: list[str], opinions: dict[int, Opinion], known: set[str]) ->
         if names[k] not in known and not opinion.is_copy:
             by_name[names[k]].append(opinion)
     for name, own in by_name.items():
-        ((other, photos),) = Counter(each.resembles if each.certainly else None for each in own).most_common(1)
+        ((other, photos),) = Counter(
+            each.resembles if each.certainly or (each.has_others and not each.first) else None for each in own
+        ).most_common(1)
         if other and 2 * photos > len(own):
             doubles[name] = other
     return doubles
