@@ -29,8 +29,6 @@ papers: $(VENV)/base $(VENV)/kernels
 
 accuracy: $(VENV)/base $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/accuracy.py $(ONLY)
-	$(BIN)/sparseface evaluate "$(DATA)/att_faces.zip" --probes 80 --out reports/accuracy/orl \
-		$(addprefix --method ,robust l1 bagging bolasso jobs structomp)
 
 albums: $(VENV)/base $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/albums.py $(ONLY)

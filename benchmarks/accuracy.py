@@ -253,7 +253,6 @@ def write(found):
     for name in (name for name in WRITERS if name in found):
         WRITERS[name](page, found[name])
     page.text(
-        "[The report of `evaluate` on ORL](orl/evaluation.md) adds curves, the papers' methods and the worst mistakes.",
         *(CREDITS[name] for name in ("MFR2", "CMU", "ORL", "Extended Yale B", "London")),
         "Faces: RMFD, collected and labelled by Wang et al. (2020), in our own split; and Labeled Faces in the Wild "
         "(Huang et al. 2007), at 150x150.",

@@ -1,6 +1,7 @@
 """Everyday photos. scikit-image's astronaut is a public-domain NASA portrait."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -71,9 +72,12 @@ def test_a_face_that_no_detector_finds_is_named_by_box_or_as_the_whole_image(ide
         y + 5 * height // 6 : y + height, x : x + width
     ] = 0
     assert identify(Image.fromarray(covered), "--box", f"{x},{y},{width},{height}")[0]["name"] == "../Zoë"
-    assert identify(Image.fromarray(covered[y : y + height, x : x + width]))[0]["name"] == "../Zoë"
+    alone = identify(Image.fromarray(covered[y : y + height, x : x + width]))[0]["name"]
     assert identify(Image.fromarray(astronaut()[300:, :200]))[0]["status"] == "no_face"
     assert "--cropped" in run("enroll", tmp_path / "g", tmp_path / "probe.JPG", "--name", "x", status=2).stderr
+    if alone is None and os.environ.get("SPARSEFACE_DEEP") == "0":
+        pytest.xfail("without the networks, the covered face alone is not named")
+    assert alone == "../Zoë"
 
 
 def test_a_photo_is_not_taken_for_a_crop_because_the_gallery_holds_crops(

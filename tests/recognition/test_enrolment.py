@@ -103,6 +103,7 @@ def test_several_people_come_from_one_group_photo(lfw, networks):
     assert [model.identify(lfw.select(name=name, role="probes").images[0])[0].name for name in names] == names
 
 
+@pytest.mark.filterwarnings("ignore:.*took the one")  # the cascade also sees faces in the suit
 def test_a_large_jpeg_is_one_photo_as_a_path_and_as_a_pillow_image(tmp_path):
     Image.fromarray(astronaut()).resize((3200, 3200)).save(tmp_path / "a.jpg")
     with Image.open(tmp_path / "a.jpg") as image:

@@ -30,7 +30,7 @@ _VIDEO_SUFFIXES = {
 # Source code and sound have these too, so in a folder they count only if they can be played.
 _PERHAPS_VIDEO_SUFFIXES = {".ts", ".mts", ".mpg", ".mpeg", ".m2v", ".mod", ".ogg"}
 ANNOTATED = ".annotated"  # ends the stem of the copies that we draw on
-# Pillow's other formats need an image's extension too: many have so weak a signature that other files pass for them.
+# Pillow's other formats need their extension too: many have so weak a signature that other files pass for them.
 _KNOWN_BY_CONTENT = "JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "PSD", "QOI"
 # Pillow names these, but decodes them only through another program, or not at all.
 _NEVER_OPENED = "EPS", "IPTC", "WMF", "MPEG", "HDF5", "BUFR", "GRIB"
@@ -185,7 +185,7 @@ def _formats(suffix: str) -> Iterator[str]:
         if name in Image.OPEN:
             yield name
     claimed = Image.registered_extensions().get(suffix)
-    rest = list(Image.ID) if suffix in IMAGE_SUFFIXES else [claimed]  # pictures from the web are often misnamed
+    rest = [claimed, "ICO"] if suffix in IMAGE_SUFFIXES else [claimed]  # the web serves icons as photos
     yield from (name for name in rest if name in Image.OPEN and name not in _NEVER_OPENED)
 
 
