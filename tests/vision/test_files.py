@@ -9,8 +9,8 @@ from PIL import Image
 
 from sparseface.errors import SparsefaceError, UnreadableImageError
 from sparseface.vision import files
-from sparseface.vision.formats import packed_images
-from sparseface.vision.images import NotAnImageError, read_image
+from sparseface.vision.formats import NotAnImageError, packed_images
+from sparseface.vision.images import read_image
 
 POSTSCRIPT = b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n%%EndComments\nshowpage\n%%EOF\n"
 STRAYS = {

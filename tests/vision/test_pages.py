@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from sparseface.errors import UnreadableImageError
-from sparseface.vision.images import read_image, read_pages
+from sparseface.vision.images import read_image, read_original, read_pages
 
 
 def flat(level, size=(32, 24)):
@@ -50,6 +50,14 @@ def test_a_single_image_has_no_page(tmp_path):
     flat(10).save(tmp_path / "preview.jpg", "MPO", save_all=True, append_images=[flat(200)])
     for source in *tmp_path.iterdir(), flat(10), np.asarray(flat(10)):
         assert summary(read_pages(source)) == [(10, None, None)]
+
+
+@pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp"])
+@pytest.mark.parametrize("more", [0, 1])
+def test_the_original_is_the_first_page_and_tells_of_others(suffix, more, tmp_path):
+    flat(10).save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=[flat(200)] * more)
+    pixels, has_more_pages = read_original(path)
+    assert np.array_equal(pixels, read_image(path, None).pixels) and has_more_pages == more
 
 
 def test_a_heic_gives_its_photos_and_not_their_thumbnails(tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 
 from sparseface.datasets import layouts
 from sparseface.errors import SkippedImageWarning, SparsefaceError, UnreadableImageError
-from sparseface.vision.images import NotAnImageError, grey, read_image, resize
+from sparseface.vision.formats import NotAnImageError
+from sparseface.vision.images import grey, read_image, resize
 
 
 @dataclass(frozen=True)

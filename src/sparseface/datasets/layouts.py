@@ -12,7 +12,7 @@ import numpy as np
 
 from sparseface.errors import SparsefaceError
 from sparseface.vision.files import File, find_files
-from sparseface.vision.images import IMAGE_SUFFIXES
+from sparseface.vision.formats import IMAGE_SUFFIXES
 
 AR, YALE_B, ORL, FOLDER = "AR", "Extended Yale B", "ORL", "folder"
 CMU, MFR2, LONDON = "CMU", "MFR2", "London"

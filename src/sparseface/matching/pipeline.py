@@ -1,7 +1,7 @@
 """A detector, matchers and fitted weights: everything that turns a face into scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, Protocol, Self
 
@@ -124,6 +124,10 @@ class Pipeline:
     @property
     def embedder(self) -> Embedder:
         return self.matchers.embedding.index.embedder
+
+    def thorough(self) -> Self:
+        """Without the cheap stages for photos, which save nothing once a face has been encoded in full."""
+        return replace(self, for_photos=self.for_photos[-1:])
 
     def stages(self, face: Face) -> tuple[Stage, ...]:
         return self.for_crops if face.detection.landmarks is None else self.for_photos

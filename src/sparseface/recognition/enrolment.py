@@ -8,9 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from PIL import Image
-
 from sparseface.datasets.layouts import CROPPED, catalogue
 from sparseface.errors import GalleryError, SparsefaceError, UnreadableImageError
 from sparseface.matching.pipeline import Pipeline
@@ -20,9 +17,8 @@ from sparseface.recognition.locating import Framing, Locator, Scene, Sighting, f
 from sparseface.recognition.photos import Change, Entry, Photo, Store, clean_name
 from sparseface.recognition.vetting import Applicant, Expectation, vet
 from sparseface.vision.faces import Box, overlap
-from sparseface.vision.files import File
-from sparseface.vision.formats import is_animation, opened, still_pages
-from sparseface.vision.images import ImageLike, NotAnImageError, describe, is_large, read_image
+from sparseface.vision.formats import NotAnImageError
+from sparseface.vision.images import ImageLike, describe, is_large, read_original
 
 DOMINANCE = 2  # how much more prominent than any other a face must be, to be taken for the subject
 SAME_FACE = 0.5  # the overlap of two boxes in one image
@@ -180,12 +176,12 @@ def _read(locator: Locator, batch: list[tuple[int, Labelled]]) -> list[Reading]:
     for index, (image, name, known_crop) in batch:
         label = describe(image) or f"image {index}"
         try:
-            original = read_image(image, side=None).pixels
+            original, has_more_pages = read_original(image)
             if not name:
                 raise UnreadableImageError("its place and name do not say whose it is; enrol it with --name")
             scene = (replace(locator, framing=Framing.CROP) if known_crop else locator).first_page(original)
             subject, note = _subject(scene, scene.sightings if known_crop else scene.subjects())
-            note = "; ".join(filter(None, ["of several pages, only the first was read" * _has_pages(image), note]))
+            note = "; ".join(filter(None, ["of several pages, only the first was read" * has_more_pages, note]))
             digest = hashlib.sha256(str(original.shape).encode())
             digest.update(original.data)
             face = subject.probe.face
@@ -199,11 +195,9 @@ def _read(locator: Locator, batch: list[tuple[int, Labelled]]) -> list[Reading]:
     return readings
 
 
-def _has_pages(image: ImageLike) -> bool:
-    if isinstance(image, np.ndarray | Image.Image):  # of a Pillow image, the caller has chosen the frame
-        return False
-    with opened(image if isinstance(image, File) else File(Path(image))) as picture:
-        return is_animation(picture) or len(still_pages(picture)) > 1
+def has_clear_subject(found: Sequence[Sighting]) -> bool:
+    """Whether the first of an image's faces, which is the most prominent, is plainly the one that is meant."""
+    return len(found) == 1 or found[0].prominence >= DOMINANCE * found[1].prominence
 
 
 def _subject(scene: Scene, found: list[Sighting]) -> tuple[Sighting, str]:
@@ -211,7 +205,7 @@ def _subject(scene: Scene, found: list[Sighting]) -> tuple[Sighting, str]:
         raise UnreadableImageError("it is blank")
     if len(found) == 1 or found[0].doubtful:
         return found[0], ""
-    if found[0].prominence < DOMINANCE * found[1].prominence:
+    if not has_clear_subject(found):
         boxes = " or ".join("{},{},{},{}".format(*each.detection.box) for each in found[:5])
         raise UnreadableImageError(f"it shows {len(found)} faces and none is clearly the subject; give --box {boxes}")
     x, y, width, height = (value / scene.picture.reduction for value in found[0].detection.box)

@@ -12,7 +12,8 @@ from sparseface.matching.pipeline import Method, Pipeline, Verdict
 from sparseface.recognition.locating import Locator, Scene, Sighting
 from sparseface.recognition.results import Candidate, Result
 from sparseface.recognition.tracking import Track, scenes_and_tracks
-from sparseface.vision.images import ImageLike, NotAnImageError, describe
+from sparseface.vision.formats import NotAnImageError
+from sparseface.vision.images import ImageLike, describe
 from sparseface.vision.quality import is_poor
 
 BATCH = 8  # images to a task

@@ -1,11 +1,9 @@
 """Whether two images show one person: each face is identified in a gallery that holds the other alone."""
 
-from dataclasses import replace
-
 from sparseface.errors import SparsefaceError, UnreadableImageError
 from sparseface.matching.comparison import Enrolled, InMemory, Probe
 from sparseface.matching.pipeline import Pipeline
-from sparseface.recognition.enrolment import DOMINANCE
+from sparseface.recognition.enrolment import has_clear_subject
 from sparseface.recognition.identification import TOO_POOR
 from sparseface.recognition.locating import Locator, framing_of, look_cropped
 from sparseface.recognition.results import Verification
@@ -27,8 +25,7 @@ def verify(
 
 def pair_score(first: Probe, second: Probe, pipeline: Pipeline, threshold: float) -> float:
     """The mean of both directions, so that the order does not matter."""
-    thorough = replace(pipeline, for_photos=pipeline.for_photos[-1:])  # both faces get encoded in full anyway
-    ways = (first, second), (second, first)
+    thorough, ways = pipeline.thorough(), [(first, second), (second, first)]
     return round(sum(float(thorough.judge([a], alone(b), threshold)[0].scores[0]) for a, b in ways) / 2, 4)
 
 
@@ -46,6 +43,6 @@ def only_face(image: ImageLike, pipeline: Pipeline, cropped: bool | None, called
         raise UnreadableImageError(f"{called}: {error}") from error
     if not found:
         raise SparsefaceError(f"{called}: no face found. If the image is a face and nothing else, use --cropped")
-    if len(found) > 1 and found[0].prominence < DOMINANCE * found[1].prominence:
+    if not has_clear_subject(found):
         raise SparsefaceError(f"{called}: it shows {len(found)} faces and none is clearly the subject; crop it to one")
     return found[0].probe

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -165,7 +165,7 @@ def _held_out(
     applicants: Sequence[Applicant], held: Sequence[Photo], stored: Source, pipeline: Pipeline, workers: Workers
 ) -> Iterator[tuple[int, Enrolled, Verdict]]:
     """An enrolled person's new photos are judged together, so that wrong ones cannot vouch for each other."""
-    thorough = replace(pipeline, for_photos=pipeline.for_photos[-1:])  # the photos are encoded in full already
+    thorough = pipeline.thorough()
     known = {photo.name for photo in held}
     names = [applicant.entry.photo.name for applicant in applicants]
     count = len(names) if len(names) + len(held) <= ONE_BY_ONE else FOLDS

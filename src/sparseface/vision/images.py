@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -44,6 +45,11 @@ class Picture:
     """When this frame of an animation starts."""
 
 
+class Original(NamedTuple):
+    pixels: np.ndarray
+    has_more_pages: bool
+
+
 def read_image(source: ImageLike, side: int | None = WORKING_SIDE) -> Picture:
     """A file's main image or first page, or the current frame of a Pillow image.
 
@@ -57,6 +63,14 @@ def read_image(source: ImageLike, side: int | None = WORKING_SIDE) -> Picture:
             return _from_pillow(source, side)
     with opened(_as_file(source)) as image:
         return _from_file(image, side)
+
+
+def read_original(source: ImageLike) -> Original:
+    """As :func:`read_image` at full size, and whether that leaves pages or frames of a file unread."""
+    if isinstance(source, np.ndarray | Image.Image):  # of a Pillow image, the caller has chosen the frame
+        return Original(read_image(source, None).pixels, False)
+    with opened(_as_file(source)) as image:
+        return Original(_from_file(image, None).pixels, _pages(image, None) is not None)
 
 
 def read_pages(source: ImageLike, side: int | None = WORKING_SIDE) -> Iterator[Picture]:
