@@ -1,5 +1,7 @@
 """What enrolment lets in, and what it keeps out."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,18 +12,27 @@ from sparseface.errors import GalleryError, SkippedImageWarning, SparsefaceError
 from sparseface.experiments import artefacts, scenarios
 from sparseface.matching.pipeline import default
 from sparseface.parallel import Workers
+from sparseface.recognition import folds
 from sparseface.recognition.enrolment import Labelled, enrol
-from sparseface.recognition.gallery import Gallery
+from sparseface.recognition.gallery import Gallery, StoredFaces
 
 
 def photo(orl, person, number):
     return orl.select(name=person, photo=number).images[0]
 
 
+@pytest.fixture(scope="module")
+def galleries():
+    return {}
+
+
 @pytest.fixture
-def gallery(orl, deep):
-    faces = orl[:60].select(photo=range(1, 6))
-    return Recognizer().enroll(faces.images, faces.names, cropped=True)
+def gallery(orl, deep, galleries):
+    """Five photos each of six people. They are enrolled once with the networks, and once without."""
+    if deep not in galleries:
+        faces = orl[:60].select(photo=range(1, 6))
+        galleries[deep] = Recognizer().enroll(faces.images, faces.names, cropped=True)
+    return deepcopy(galleries[deep])
 
 
 def test_someone_elses_photo_is_skipped_unless_forced(gallery, orl):
@@ -134,10 +145,36 @@ def test_a_copy_is_noticed_wherever_it_stands_among_new_people(orl, deep):
     assert any("copy of a photo of a" in str(each.message) for each in said)
 
 
+@pytest.mark.parametrize("name", ["s5", "newcomer"])
+def test_a_copy_is_noticed_among_many_photos_though_it_falls_in_the_originals_fold(name, orl, monkeypatch):
+    monkeypatch.setenv("SPARSEFACE_DEEP", "0")
+    faces = orl[:110].select(photo=range(1, 5))
+    assert len(faces) > folds.ONE_BY_ONE and len(faces) % folds.FOLDS == 0
+    copy = artefacts.jpeg(faces.images[0], 80, None)
+    with pytest.warns(SkippedImageWarning) as said:
+        model = Recognizer().enroll([*faces.images, copy], [*faces.names, name], cropped=True)
+    assert any("image 44: it is a copy of a photo of s1" in str(each.message) for each in said)
+    assert len(model.photos) == len(faces)
+
+
+def test_the_enrolled_photos_are_read_once_for_all_folds(rendered, tmp_path, monkeypatch):
+    def counted(self, encoder, which):
+        reads.append(encoder.key)
+        return encodings(self, encoder, which)
+
+    old, new = (rendered.select(name=rendered.people[k : k + 2], condition=[1, 2]) for k in (0, 2))
+    Recognizer().enroll(old.images, old.names, cropped=True).save(tmp_path / "g")
+    reads, encodings = [], StoredFaces.encodings
+    monkeypatch.setattr(StoredFaces, "encodings", counted)
+    assert len(Recognizer.open(tmp_path / "g").enroll(new.images, new.names).photos) == 8
+    assert 0 < len(reads) == len(set(reads))
+
+
 @pytest.mark.filterwarnings("ignore::sparseface.errors.SkippedImageWarning")
 def test_no_room_is_stored_as_a_crop_whatever_the_pose(cmu, networks):
     faces = cmu.select(name=cmu.people[:10])[::3]
-    assert not any(each.cropped for each in Recognizer().enroll(faces.images, faces.names, cropped=True).photos)
+    photos = Recognizer().enroll(faces.images, faces.names, cropped=True).photos
+    assert len(photos) > len(faces) / 2 and not any(each.cropped for each in photos)
 
 
 def test_further_pages_are_not_dropped_silently(rendered, tmp_path):

@@ -14,8 +14,8 @@ from sparseface.matching.pipeline import Pipeline
 from sparseface.parallel import Workers, batched
 from sparseface.recognition.identification import BATCH
 from sparseface.recognition.locating import Framing, Locator, Scene, Sighting, framing_of, look_cropped
-from sparseface.recognition.photos import Change, Entry, Photo, Store, clean_name
-from sparseface.recognition.vetting import Applicant, Expectation, vet
+from sparseface.recognition.photos import Applicant, Change, Entry, Photo, Store, clean_name
+from sparseface.recognition.vetting import Expectation, vet
 from sparseface.vision.faces import Box, overlap
 from sparseface.vision.formats import NotAnImageError
 from sparseface.vision.images import ImageLike, describe, is_large, read_original

@@ -32,6 +32,15 @@ class Entry(NamedTuple):
     probe: Probe
 
 
+class Applicant(NamedTuple):
+    """An entry that has yet to be let in."""
+
+    label: str
+    entry: Entry
+    surely_a_face: bool
+    """If not, it must resemble its person's other photos."""
+
+
 class Change(NamedTuple):
     added: Sequence[Entry]
     dropped: Sequence[Photo] = ()

@@ -15,10 +15,9 @@ from sparseface.recognition.enrolment import Labelled, admit, enrol
 from sparseface.recognition.gallery import Gallery
 from sparseface.recognition.identification import BATCH, Identifier
 from sparseface.recognition.locating import Images, Locator, framing_of, several
-from sparseface.recognition.photos import Change, Entry, MemoryStore, Photo, Store, clean_name
+from sparseface.recognition.photos import Applicant, Change, Entry, MemoryStore, Photo, Store, clean_name
 from sparseface.recognition.results import Explanation, Result, Verification
 from sparseface.recognition.verification import verify
-from sparseface.recognition.vetting import Applicant
 from sparseface.vision.faces import Box
 from sparseface.vision.images import ImageLike, describe, is_large
 
