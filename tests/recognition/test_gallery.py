@@ -17,6 +17,7 @@ from sparseface.datasets import render
 from sparseface.errors import GalleryError
 from sparseface.matching.pipeline import default
 from sparseface.recognition.gallery import Gallery
+from sparseface.recognition.photos import Change
 
 
 @pytest.fixture
@@ -129,6 +130,18 @@ def test_enrolling_works_after_the_first_enrolment_was_killed(crowd, run, tmp_pa
 def test_an_opened_gallery_stores_what_is_enrolled_later(path, rendered):
     Recognizer.open(path).enroll(rendered.images[5], "M-001")
     assert len(Gallery(path).photos()) == 13
+
+
+def test_a_change_is_planned_once_and_erases_whatever_it_drops(path, monkeypatch):
+    def drop(name):
+        gallery.update(lambda photos: plans.append(name) or Change([], [p for p in photos if p.name == name]))
+
+    gallery, plans, rewrites = Gallery(path), [], []
+    monkeypatch.setattr(gallery.database, "compact", lambda: rewrites.append(len(gallery.photos())))
+    drop("nobody")
+    assert (plans, rewrites) == (["nobody"], [])
+    drop("W-001")
+    assert rewrites == [9]
 
 
 def test_rename_merge_and_remove(path):

@@ -123,6 +123,11 @@ class Database:
             if access is not Access.READ:
                 self._sound = self.stamp()
 
+    def check(self) -> None:
+        """Refuse a file that is no gallery, or has a newer format."""
+        with self.transaction():
+            pass
+
     def stamp(self) -> tuple[int, int]:
         status = self.path.stat()
         return status.st_mtime_ns, status.st_size
@@ -143,11 +148,10 @@ class Database:
         db.execute(f"UPDATE {table} SET crc = checksum({COLUMNS[table]}) WHERE {where}", [chosen])
 
     @contextmanager
-    def erasure(self, access: Access = Access.WRITE) -> Iterator[sqlite3.Connection]:
+    def erasure(self) -> Iterator[sqlite3.Connection]:
         """A transaction after which nothing that it deleted is left in the file."""
         if self.exists():
-            with self.transaction():  # which refuses a file that is not ours
-                pass
+            self.check()
             with self._connection() as db:
                 try:
                     db.execute("PRAGMA journal_mode = DELETE")  # a write-ahead log would keep what is deleted
@@ -156,7 +160,7 @@ class Database:
                         raise
                     message = f"another program holds {self.label} open, so nothing can be erased; it was not changed"
                     raise GalleryError(message) from error
-        with self.transaction(access) as db:
+        with self.transaction(Access.WRITE) as db:
             yield db
         self.compact()
 

@@ -36,7 +36,7 @@ class Cached(NamedTuple):
 
 
 class Gallery:
-    """Every method but ``named`` is one transaction."""
+    """Each change is one transaction."""
 
     def __init__(self, path: str | os.PathLike) -> None:
         self.database = Database(path)
@@ -68,18 +68,21 @@ class Gallery:
             stored.compute([(face, encoder) for face, encoder in wanted if (face, encoder.key) not in held], workers)
         return stored
 
+    def create(self) -> None:
+        """Make an empty gallery, unless there is a file already."""
+        if not self.exists():
+            with self.database.transaction(Access.CREATE):
+                pass
+
     def update(self, plan: Callable[[list[Photo]], Change]) -> None:
         """The file is created if need be."""
-        drops = bool(self.exists() and plan(self.photos()).dropped)
-        with (self.database.erasure if drops else self.database.transaction)(Access.CREATE) as db:
+        with self.database.transaction(Access.CREATE) as db:
             change = plan(self.named(db))
-            dropped = {photo.id for photo in change.dropped}
-            scanned = {face for face, *_ in self.database.rows(db, "scanned", f"face {AMONG}", [among(dropped)])}
-            self.database.amend(db, "faces", scanned, name=None)  # they are still in their photos
-            self.database.amend(db, "scanned", scanned, person=None)
-            delete_faces(db, dropped - scanned)
-            for entry in change.added:
-                _insert(db, entry)
+            if not change.dropped:
+                return self._apply(db, change)
+        # An erasure cannot start within a transaction, and another writer may come between the two.
+        with self.database.erasure() as db:
+            self._apply(db, plan(self.named(db)))
 
     def remove(self, names: Sequence[str], photo: str | None = None) -> int:
         """Remove people, or only their ``photo``, given by file name or start of digest. Returns how many faces.
@@ -121,6 +124,15 @@ class Gallery:
         """Rewrite the file, so that nothing removed earlier is left in it."""
         with self.database.erasure():
             pass
+
+    def _apply(self, db: sqlite3.Connection, change: Change) -> None:
+        dropped = {photo.id for photo in change.dropped}
+        scanned = {face for face, *_ in self.database.rows(db, "scanned", f"face {AMONG}", [among(dropped)])}
+        self.database.amend(db, "faces", scanned, name=None)  # they are still in their photos
+        self.database.amend(db, "scanned", scanned, person=None)
+        delete_faces(db, dropped - scanned)
+        for entry in change.added:
+            _insert(db, entry)
 
     def _own(self, photos: list[Photo], name: str) -> list[Photo]:
         own = [photo for photo in photos if photo.name == name]

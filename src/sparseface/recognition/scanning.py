@@ -82,9 +82,7 @@ class Scan:
     def run(self, roots: Sequence[Path]) -> ScanReport:
         database = self.gallery.database
         listings = [(root, find_files(root)) for root in roots]  # which refuses a missing one
-        if not database.exists():
-            with database.transaction(Access.CREATE):
-                pass
+        self.gallery.create()
         with database.transaction() as db:
             known = {(row.path, row.member): row for row in Scans(database, db).files()}
         present, out_of_reach = self._look(listings)

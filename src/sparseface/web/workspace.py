@@ -10,7 +10,6 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 
 from sparseface.recognition.album import Album, Group, Person
-from sparseface.recognition.photos import Change
 from sparseface.recognition.recognizer import Recognizer
 from sparseface.web.background import BackgroundScan
 
@@ -20,10 +19,8 @@ Value = TypeVar("Value")
 class Workspace:
     def __init__(self, gallery: str | os.PathLike, jobs: int) -> None:
         self.path, self.album, self._jobs = Path(gallery).absolute(), Album(gallery, jobs=jobs), jobs
-        if not self.album.gallery.exists():
-            self.album.gallery.update(lambda _: Change([]))
-        with self.album.gallery.database.transaction():  # which refuses a file that is no gallery
-            pass
+        self.album.gallery.create()
+        self.album.gallery.database.check()
         self.scan = BackgroundScan(self.album)
         self._kept: dict[str, tuple[str, Any]] = {}
         self._building: dict[str, threading.Lock] = defaultdict(threading.Lock)
