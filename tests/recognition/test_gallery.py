@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from sparseface import Recognizer
 from sparseface.datasets import render
@@ -151,6 +152,17 @@ def test_rename_merge_and_remove(path):
     with pytest.raises(GalleryError, match="nobody is called X"):
         gallery.remove(["W-002", "X"])
     assert sorted(photo.name for photo in gallery.photos()) == ["M-002"] * 2 + ["René"] * 6 + ["W-002"] * 3
+
+
+@pytest.mark.parametrize(("photo", "left"), [("two.png", [3]), (2, [1, 3])])
+def test_a_photo_that_shows_a_person_twice_can_be_removed_whole_or_by_face(photo, left, rendered, tmp_path):
+    Image.fromarray(np.hstack(rendered.images[:2])).save(tmp_path / "two.png")
+    model = Recognizer()
+    for x in 0, 120:
+        model.enroll(tmp_path / "two.png", "a", box=(x, 0, 120, 165), cropped=False, force=True)
+    model.enroll(rendered.images[2], "a", cropped=True, force=True).save(tmp_path / "g")
+    assert Gallery(tmp_path / "g").remove(["a"], photo) == 3 - len(left)
+    assert [each.id for each in Gallery(tmp_path / "g").photos()] == left
 
 
 def test_removal_leaves_no_name_pixels_or_features(path):

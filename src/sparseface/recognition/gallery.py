@@ -84,13 +84,14 @@ class Gallery:
         with self.database.erasure() as db:
             self._apply(db, plan(self.named(db)))
 
-    def remove(self, names: Sequence[str], photo: str | None = None) -> int:
-        """Remove people, or only their ``photo``, given by file name or start of digest. Returns how many faces.
+    def remove(self, names: Sequence[str], photo: str | int | None = None) -> int:
+        """Remove people, with their scanned faces and every mention of the name. Returns how many faces went.
 
-        A person's scanned faces go too, and so does every mention of the name.
+        ``photo`` removes only their faces in one image, given by its file name or the start of its digest. A number
+        is the id of one face.
         """
         with self.database.erasure() as db:
-            photos, doomed = self.named(db), set()
+            photos, removed = self.named(db), set()
             for name in dict.fromkeys(map(clean_name, names)):
                 if photo is None and db.execute("DELETE FROM rejections WHERE name = ?", [name]).rowcount:
                     own = [each for each in photos if each.name == name]  # the rejections may be all that is left
@@ -98,16 +99,16 @@ class Gallery:
                     own = self._own(photos, name)
                 if photo is not None:
                     own = [each for each in own if _is_called(each, photo)]
-                    if len(own) != 1:
+                    if (count := len({each.digest for each in own})) != 1:
                         raise GalleryError(
-                            f"{name} has {len(own)} photos called {photo}; `gallery list --photos` shows their ids"
+                            f"{name} has {count} photos called {photo}; `gallery list --photos` shows their ids"
                         )
-                doomed |= {each.id for each in own}
-                if all(each.id in doomed for each in photos if each.name == name):
-                    doomed |= {face for face, *_ in self.database.rows(db, "scanned", "person = ?", [name])}
+                removed |= {each.id for each in own}
+                if all(each.id in removed for each in photos if each.name == name):
+                    removed |= {face for face, *_ in self.database.rows(db, "scanned", "person = ?", [name])}
                     db.execute("DELETE FROM rejections WHERE name = ?", [name])
-            delete_faces(db, doomed)
-        return len(doomed)
+            delete_faces(db, removed)
+        return len(removed)
 
     def rename(self, old: str, new: str) -> bool:
         """Returns whether ``new`` was enrolled already, so that the two were merged."""
@@ -264,7 +265,9 @@ def delete_faces(db: sqlite3.Connection, ids: Iterable[int]) -> None:
     db.execute(f"DELETE FROM faces WHERE id {AMONG}", [among(ids)])
 
 
-def _is_called(photo: Photo, words: str) -> bool:
+def _is_called(photo: Photo, words: str | int) -> bool:
+    if isinstance(words, int):
+        return photo.id == words
     return clean_name(photo.source) == clean_name(words) or (
         len(words) >= _SHORTEST_ID and photo.digest.startswith(words)
     )

@@ -81,11 +81,11 @@ def thumbnail(served: Served, face: int) -> Response:
 
 @router.delete("/faces/{face}")
 def remove(served: Served, face: int) -> Removed:
-    """Erase one enrolled face, as `gallery remove --photo` does."""
+    """Erase one enrolled face."""
     own = next((each for each in served.album.gallery.photos() if each.id == face), None)
     if own is None:
         raise SparsefaceError(f"there is no enrolled face {face}")
-    return Removed(removed=served.album.remove([own.name], own.digest))
+    return Removed(removed=served.album.remove([own.name], own.id))
 
 
 @router.get("/groups")
