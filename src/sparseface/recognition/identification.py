@@ -1,7 +1,8 @@
 """From the faces in a scene to verdicts and results. Commands, the library and evaluation all come this way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from sparseface.errors import UnreadableImageError
 from sparseface.matching.comparison import Enrolled
 from sparseface.matching.pipeline import Method, Pipeline, Verdict
+from sparseface.parallel import batched
 from sparseface.recognition.locating import Locator, Scene, Sighting
 from sparseface.recognition.results import Candidate, Result
 from sparseface.recognition.tracking import Track, scenes_and_tracks
@@ -31,6 +33,12 @@ class Finding(NamedTuple):
         return float(self.verdict.scores.max())
 
 
+class _Page(NamedTuple):
+    blank: Result
+    """Its result if it shows no face. A face's result is this one, filled in."""
+    scene: Scene
+
+
 @dataclass(frozen=True)
 class Identifier:
     locator: Locator
@@ -41,41 +49,37 @@ class Identifier:
 
     def identify(self, batch: Sequence[tuple[int, ImageLike]]) -> list[Result]:
         """The results for some numbered images."""
-        results: list[Result] = []
-        waiting: list[tuple[Result, Scene]] = []
-
-        def judge_waiting() -> None:
-            for (blank, _), found in zip(waiting, self.examine([scene for _, scene in waiting]), strict=True):
-                results.extend([self.result(blank, finding) for finding in found] or [blank])
-            waiting.clear()
-
-        for index, image in batch:
-            blank = Result(describe(image), "no_face", index=index)
-            empty = True
-            try:
-                for seen in scenes_and_tracks(self.locator, image):
-                    empty = False
-                    if isinstance(seen, Track):
-                        judge_waiting()
-                        results.append(self.track_result(blank, seen))
-                        continue
-                    waiting.append((replace(blank, frame=seen.picture.page), seen))
-                    if len(waiting) >= len(batch):  # a long document must not be held whole
-                        judge_waiting()
-                if empty:
-                    judge_waiting()
-                    results.append(blank)
-            except NotAnImageError:
-                continue
-            except UnreadableImageError as error:
-                judge_waiting()
-                results.append(replace(blank, status="unreadable", reason=str(error)))
-        judge_waiting()
+        parts = chain.from_iterable(starmap(self._read, batch))
+        # Pages are judged a few at a time, since a long document must not be held whole.
+        results = chain.from_iterable(map(self._results, batched(parts, len(batch))))
         return sorted(results, key=lambda r: (r.index, r.status == "unreadable", r.start or 0))
 
-    def track_result(self, blank: Result, track: Track) -> Result:
+    def _read(self, index: int, image: ImageLike) -> Iterator[_Page | Result]:
+        """The image's pages, and the results of its tracks or of a failure."""
+        blank, seen = Result(describe(image), "no_face", index=index), None
+        try:
+            for seen in scenes_and_tracks(self.locator, image):
+                if isinstance(seen, Track):
+                    yield self._track_result(blank, seen)
+                else:
+                    yield _Page(replace(blank, frame=seen.picture.page), seen)
+            if seen is None:  # a video without a face
+                yield blank
+        except NotAnImageError:
+            return
+        except UnreadableImageError as error:
+            yield replace(blank, status="unreadable", reason=str(error))
+
+    def _results(self, parts: list[_Page | Result]) -> list[Result]:
+        pages = [part for part in parts if isinstance(part, _Page)]
+        results = [part for part in parts if isinstance(part, Result)]
+        for page, findings in zip(pages, self.examine([page.scene for page in pages]), strict=True):
+            results += [self.result(page.blank, finding) for finding in findings] or [page.blank]
+        return results
+
+    def _track_result(self, blank: Result, track: Track) -> Result:
         """Without landmarks, or by one of the papers' methods, a track is judged by its best frame."""
-        sighting, frame, *_ = track.best[0]
+        sighting, frame = track.best[0].sighting, track.best[0].frame
         if isinstance(self.method, Pipeline) and sighting.probe.face.detection.landmarks is not None:
             finding = Finding(sighting, track.verdict(self.method, self.enrolled))
         else:
@@ -108,6 +112,7 @@ class Identifier:
         return list(map(Finding, sightings, verdicts))
 
     def _credible(self, scene: Scene, found: list[Finding]) -> list[Finding]:
+        """A doubtful face needs some score or confidence. A supposed crop that gets no name may be a scene."""
         if found and found[0].sighting.doubtful:
             best = max(found, key=lambda finding: finding.score)
             if best.score >= min(SUGGESTIVE, self.threshold):
