@@ -44,7 +44,7 @@ def _ar(file: File) -> Entry | None:
     match = re.fullmatch(r"([MW])-(\d{1,3})-(\d{1,2})\.BMP", file.name.upper())
     if not match or not 1 <= int(match[3]) <= 26:
         return None
-    return Entry(file, f"{match[1]}-{int(match[2]):03}", ar_facts(match[1], int(match[3])))
+    return Entry(file, person_named(AR, f"{match[1]}-{match[2]}"), ar_facts(match[1], int(match[3])))
 
 
 def _yale_b(file: File) -> Entry | None:

@@ -1,1 +1,1 @@
-"""People: the recogniser, its calibration, and the gallery file."""
+"""People: the gallery file, enrolment, identification and albums."""

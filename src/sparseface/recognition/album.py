@@ -111,8 +111,7 @@ class Album:
 
     def remove(self, names: Sequence[str], photo: str | int | None = None) -> int:
         """As ``gallery remove``: erase people with their scanned faces, or one named photo. Returns how many faces."""
-        with self._reading():  # so that faces which match since the last enrolment go too
-            pass
+        self._update_matches()  # so that faces which match since the last enrolment go too
         return self.gallery.remove(names, photo)
 
     def label(
@@ -242,9 +241,8 @@ class Album:
             raise SparsefaceError("scanning and searching need the networks, which are missing or turned off")
         return Namer(self.gallery, pipeline.default())
 
-    @contextmanager
-    def _reading(self) -> Iterator[Scans]:
-        """Matches are brought up to date first, since ``enroll`` may have added people."""
+    def _update_matches(self) -> None:
+        """``enroll`` may have added people since the scanned faces were last matched."""
         database = self.gallery.database
         if database.exists() and self._matched_at != (stamp := database.stamp()):
             with database.transaction() as db:
@@ -252,13 +250,16 @@ class Album:
             if scanned and os.access(database.path, os.W_OK) and pipeline.default().deep:
                 self._namer.match()
             self._matched_at = stamp if not scanned or pipeline.default().deep else None
-        with database.transaction() as db:
-            yield Scans(database, db)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Scans]:
+        self._update_matches()
+        with self.gallery.database.transaction() as db:
+            yield Scans(self.gallery.database, db)
 
     @contextmanager
     def _writing(self) -> Iterator[Scans]:
-        with self._reading():  # a group must be what a listing would show
-            pass
+        self._update_matches()  # a group must be what a listing would show
         with self.gallery.database.transaction(Access.WRITE) as db:
             yield Scans(self.gallery.database, db)
         self._matched_at = None

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from sparseface.vision.images import ImageLike, describe, is_large, read_origina
 
 DOMINANCE = 2  # how much more prominent than any other a face must be, to be taken for the subject
 SAME_FACE = 0.5  # the overlap of two boxes in one image
+FORCE_HINT = "; --force adds it anyway"
 
 
 class Labelled(NamedTuple):
@@ -52,6 +54,7 @@ class Reading(NamedTuple):
     label: str
     applicant: Applicant | None
     remark: str
+    """A note on the applicant, or why there is none."""
 
 
 def labelled_in(path: str | os.PathLike, name: str | None = None) -> list[Labelled]:
@@ -90,9 +93,7 @@ def enrol(
 
     applicants = []
     batches = list(batched(enumerate(labelled), BATCH, lambda item: is_large(item[1].image)))
-    for label, applicant, remark in (
-        each for batch in workers.map(_read, batches, locator, "Reading") for each in batch
-    ):
+    for label, applicant, remark in chain.from_iterable(workers.map(_read, batches, locator, "Reading")):
         applicants += [applicant] if applicant else []
         if remark:
             (report.notes if applicant else report.skipped).append(f"{label}: {remark}")
@@ -107,7 +108,7 @@ def enrol(
         recut = {(each.entry.photo.digest, each.entry.photo.name) for each in fresh}
         staying = [photo for photo in held if (photo.digest, photo.name) not in recut]
         vetting = vet(fresh, staying, store.source(staying, pipeline if staying else None, workers), pipeline, workers)
-        report.skipped += [f"{fresh[k].label}: {why}; --force adds it anyway" for k, why in vetting.refusals.items()]
+        report.skipped += [f"{fresh[k].label}: {why}{FORCE_HINT}" for k, why in vetting.refusals.items()]
         report.notes, report.expectation = report.notes + vetting.notes, vetting.expectation
         refused = {id(fresh[k]) for k in vetting.refusals}
         applicants = [each for each in applicants if id(each) not in refused]
@@ -215,6 +216,6 @@ def _subject(scene: Scene, found: list[Sighting]) -> tuple[Sighting, str]:
 
 
 def _encode(pipeline: Pipeline, applicants: list[Applicant]) -> None:
-    for _, (photo, probe), _ in applicants:
-        for encoder in pipeline.encoders(photo.cropped):
-            probe.encoding(encoder)
+    for entry in (applicant.entry for applicant in applicants):
+        for encoder in pipeline.encoders(entry.photo.cropped):
+            entry.probe.encoding(encoder)

@@ -44,8 +44,8 @@ def _unknown_faces(image: ImageLike) -> Iterator[Result]:
     unknown = Result(describe(image), "unknown")
     for seen in scenes_and_tracks(Locator(pipeline.default()), image):
         if isinstance(seen, Track):
-            sighting, frame, *_ = seen.best[0]
-            yield replace(unknown, box=sighting.detection.box, frame=frame, start=seen.start, end=seen.end)
+            best = seen.best[0]
+            yield replace(unknown, box=best.sighting.detection.box, frame=best.frame, start=seen.start, end=seen.end)
         else:
             found = (sighting.detection.box for sighting in seen.sightings if not sighting.doubtful)
             yield from (replace(unknown, box=box, frame=seen.picture.page) for box in found)

@@ -9,9 +9,8 @@ import numpy as np
 
 from sparseface.matching.comparison import Comparison, Enrolled, Probe
 from sparseface.matching.embedding import Described
-from sparseface.matching.fusion import DEFAULT_FAR, threshold
 from sparseface.matching.pairs import pair_scores
-from sparseface.matching.pipeline import Pipeline
+from sparseface.matching.pipeline import FITS, Pipeline
 from sparseface.parallel import Workers, batched
 from sparseface.recognition import grouping
 from sparseface.recognition.database import AMONG, Access, among, checksum
@@ -20,7 +19,6 @@ from sparseface.recognition.scans import ScannedRow, Scans
 from sparseface.recognition.tracking import POOLING_COST
 from sparseface.vision.encoders import Embedding, stack
 
-THRESHOLD = threshold(DEFAULT_FAR)
 _READ_TOGETHER = 4096
 
 
@@ -30,12 +28,12 @@ class Match(NamedTuple):
 
 
 class Namer:
-    """It keeps the faces' vectors between calls."""
+    """Matches and groups a gallery's scanned faces. It keeps their vectors between calls."""
 
     def __init__(self, gallery: Gallery, pipeline: Pipeline) -> None:
         self.gallery, self.database, self.pipeline = gallery, gallery.database, pipeline
         self._index = pipeline.matchers.embedding.index
-        self._fusion = pipeline.for_photos[-1].fusion
+        self._stage = pipeline.for_photos[-1]
         self._held = np.empty(0, int), np.empty((0, len(self._index.space.centre)), np.float32)
 
     def vectors(self, ids: Sequence[int]) -> np.ndarray:
@@ -61,8 +59,8 @@ class Namer:
         embedder = self.pipeline.embedder
         wanted = self._index.space.describe(stack(embedder, [example.encoding(embedder)], 1))
         near = self._near(ids, wanted.vectors)
-        scores = pair_scores(self._fusion, wanted, self.described(near)).round(4)
-        return {near[k]: round(float(scores[k]), 4) for k in np.argsort(-scores) if scores[k] >= THRESHOLD}
+        scores = pair_scores(self._stage.fusion, wanted, self.described(near)).round(4)
+        return {near[k]: round(float(scores[k]), 4) for k in np.argsort(-scores) if scores[k] >= FITS}
 
     def probes(self, ids: Iterable[int]) -> Iterator[Probe]:
         """With their stored embeddings."""
@@ -78,24 +76,25 @@ class Namer:
         photos, own = self.gallery.photos(), defaultdict(list)
         for photo in photos:
             own[photo.name].append(photo.id)
-        marks = {name: checksum(*ids) for name, ids in own.items()}
+        # A person's signature changes whenever their named faces do.
+        signatures = {name: checksum(*ids) for name, ids in own.items()}
         with self.database.transaction() as db:
             scans = Scans(self.database, db)
             seen, judged = set(scans.recall("people matched", [])), scans.recall("last face matched", 0)
             (newest,) = scans.ids("SELECT coalesce(max(face), 0) FROM scanned")
             due = set(also)
-            if not newest or (newest <= judged and seen == set(marks.values()) and not due):
+            if not newest or (newest <= judged and seen == set(signatures.values()) and not due):
                 return
-            settled = [name for name, mark in marks.items() if mark in seen]
+            unchanged = [name for name, signature in signatures.items() if signature in seen]
             unnamed = np.array(scans.ids("SELECT face FROM scanned EXCEPT SELECT id FROM faces WHERE name >= ''"), int)
             stale = f"SELECT face FROM scanned WHERE person >= '' AND person NOT {AMONG}"
-            due.update(scans.ids(stale, [among(settled)]), unnamed[unnamed > judged].tolist())
+            due.update(scans.ids(stale, [among(unchanged)]), unnamed[unnamed > judged].tolist())
         matches: dict[int, list[Match]] = {}
         if photos:
             source = self.gallery.source(photos, None, Workers(1))
             enrolled = Enrolled([photo.name for photo in photos], source)
             means = enrolled.once(self._index).means
-            due.update(self._near(unnamed.tolist(), means[~np.isin(enrolled.people, settled)]))
+            due.update(self._near(unnamed.tolist(), means[~np.isin(enrolled.people, unchanged)]))
             near = self._near(np.intersect1d(unnamed, list(due)).astype(int).tolist(), means)
             matches = self._matches(near, enrolled)
         with self.database.transaction(Access.WRITE) as db:
@@ -103,7 +102,7 @@ class Namer:
             if self.gallery.named(db) != photos:  # another writer came between, so these matches are outdated
                 return
             _assign(scans, due, matches)
-            scans.note("people matched", sorted(marks.values()))
+            scans.note("people matched", sorted(signatures.values()))
             scans.note("last face matched", newest)
 
     def regroup(self) -> None:
@@ -118,7 +117,7 @@ class Namer:
         for k, row in enumerate(rows):
             in_file[row.file].append(k)
         apart = [(a, b) for own in in_file.values() for a, b in combinations(own, 2) if rows[a].is_beside(rows[b])]
-        labels = grouping.group(self.described([row.face for row in rows]), self._fusion, apart)
+        labels = grouping.group(self.described([row.face for row in rows]), self._stage.fusion, apart)
         with self.database.transaction(Access.WRITE) as db:
             scans, changes = Scans(self.database, db), defaultdict(list)
             last = scans.recall("last group", 0)
@@ -147,8 +146,9 @@ class Namer:
         """Who fits each face: one person, or two who cannot be told apart."""
         matches = {}
         for face, probe in zip(ids, self.probes(ids), strict=True):
-            scores, rival, *_ = self.pipeline.for_photos[-1].verdict(Comparison(probe, enrolled))
-            if scores.max() >= THRESHOLD or rival is not None:
+            verdict = self._stage.verdict(Comparison(probe, enrolled))
+            scores, rival = verdict.scores, verdict.rival
+            if scores.max() >= FITS or rival is not None:
                 people = [int(scores.argmax())] + ([] if rival is None else [rival])
                 matches[face] = [Match(round(float(scores[k]), 4), enrolled.people[k]) for k in people]
         return matches
@@ -168,7 +168,7 @@ def _assign(scans: Scans, due: set[int], matches: dict[int, list[Match]]) -> Non
             claims[row.face] = Match(np.inf, named[row.face])
         elif row.face not in due and row.person and row.score:
             claims[row.face] = Match(row.score, row.person)
-        elif len(left) == 1 and left[0].score >= THRESHOLD:
+        elif len(left) == 1 and left[0].score >= FITS:
             claims[row.face] = left[0]
     granted: dict[tuple[int, str], list[ScannedRow]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: -claims[row.face].score if row.face in claims else 0):

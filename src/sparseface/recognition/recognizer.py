@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from sparseface.errors import SkippedImageWarning, SparsefaceError, UnreadableImageError
 from sparseface.matching import fusion, papers, pipeline
-from sparseface.matching.comparison import Enrolled, Probe
-from sparseface.matching.pipeline import Method, Pipeline
+from sparseface.matching.comparison import Enrolled, InMemory, Probe
+from sparseface.matching.pipeline import Method
 from sparseface.parallel import Workers, batched
 from sparseface.recognition.enrolment import Labelled, admit, enrol
 from sparseface.recognition.gallery import Gallery
@@ -57,7 +57,6 @@ class Recognizer:
             raise SparsefaceError(f"only robust has a calibrated false-accept rate, not {method}")
         far = fusion.DEFAULT_FAR if far is None else far
         self.threshold = fusion.threshold(far) if method == "robust" else papers.THRESHOLD
-        self._enrolled: Enrolled | None = None  # built on first use
         self._use(MemoryStore())
 
     @classmethod
@@ -175,7 +174,7 @@ class Recognizer:
             raise SparsefaceError(f"top must be at least 1, not {top}")
         if not self.photos:
             raise SparsefaceError("nobody is enrolled")
-        robust: Pipeline = pipeline.default()
+        robust = pipeline.default()
         locator = Locator(robust, framing_of(cropped, [self._all_cropped]), box, min_face)
         method: Method = robust if self.method == "robust" else papers.PaperMethod(self.method, self._settings)
         if self._enrolled is None:
@@ -187,9 +186,9 @@ class Recognizer:
     def _use(self, store: Store) -> None:
         self.store, self.photos = store, store.photos()
         self._all_cropped = all(photo.cropped for photo in self.photos)
-        self._enrolled = None
+        self._enrolled: Enrolled | None = None  # built on first use
 
     def _entries(self) -> Iterator[tuple[Photo, Probe]]:
         source = self.store.source(self.photos, None, self.workers)
-        probes = source if isinstance(source, list) else map(Probe, source.faces(range(len(self.photos))))
+        probes = source if isinstance(source, InMemory) else map(Probe, source.faces(range(len(self.photos))))
         return zip(self.photos, probes, strict=True)

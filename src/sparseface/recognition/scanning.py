@@ -20,7 +20,7 @@ from sparseface.parallel import Workers
 from sparseface.recognition.database import Access
 from sparseface.recognition.gallery import Gallery, Portrait, StoredFaces
 from sparseface.recognition.locating import Locator, Sighting
-from sparseface.recognition.scans import FileRow, ScannedRow, Scans, Span
+from sparseface.recognition.scans import FileRow, Place, ScannedRow, Scans, Span
 from sparseface.recognition.tracking import Track, scenes_and_tracks
 from sparseface.vision.encoders import stack
 from sparseface.vision.faces import Detection
@@ -34,8 +34,6 @@ THUMBNAIL_BYTES = 4000  # so that it fits one page of the file
 SAVE_SECONDS = 2  # the most work that a killed scan loses
 SAME_SHOT = 0.7  # the cosine between a face and itself in an edited file; other people stay far below
 _QUALITIES = 85, 75, 65, 50, 35, 20, 5
-
-Place = tuple[bytes, str | None]  # a path, and a member if that is a zip
 
 
 @dataclass
@@ -84,22 +82,22 @@ class Scan:
         listings = [(root, find_files(root)) for root in roots]  # which refuses a missing one
         self.gallery.create()
         with database.transaction() as db:
-            known = {(row.path, row.member): row for row in Scans(database, db).files()}
-        present, out_of_reach = self._look(listings)
+            known = {row.place: row for row in Scans(database, db).files()}
+        present, out_of_reach = self._list(listings)
         present.pop((os.fsencode(database.path.resolve()), None), None)  # opening it would drop SQLite's locks
         fresh = {place: found for place, found in present.items() if not _is_unchanged(known.get(place), found)}
         self.report.unchanged = len(present) - len(fresh)
         left = [row for place, row in known.items() if place in fresh or place not in present]
         moves = _moves(fresh, left)
-        self._follow(moves, fresh, known)
+        self._record_moves(moves, fresh, known)
         self._read([found for place, found in fresh.items() if place not in moves and not is_annotated(found.file)])
         if not self.report.stopped:
             moved = {row.id for row in moves.values()}
-            missing = [row for row in left if row.id not in moved and (row.path, row.member) not in present]
+            missing = [row for row in left if row.id not in moved and row.place not in present]
             self._forget(under(missing, roots), out_of_reach)
         return self.report
 
-    def _look(self, listings: list[tuple[Path, Iterator[File]]]) -> tuple[dict[Place, Found], list[Path]]:
+    def _list(self, listings: list[tuple[Path, Iterator[File]]]) -> tuple[dict[Place, Found], list[Path]]:
         """The files, and the places that cannot be seen into. An empty root may be a mount point without its drive."""
         present, out_of_reach = {}, []
         for root, files in listings:
@@ -118,7 +116,9 @@ class Scan:
             out_of_reach += [root] if file is None else []
         return present, out_of_reach
 
-    def _follow(self, moves: dict[Place, FileRow], fresh: dict[Place, Found], known: dict[Place, FileRow]) -> None:
+    def _record_moves(
+        self, moves: dict[Place, FileRow], fresh: dict[Place, Found], known: dict[Place, FileRow]
+    ) -> None:
         if not moves:
             return
         with self.gallery.database.transaction(Access.WRITE) as db:
@@ -130,7 +130,7 @@ class Scan:
                 scans.amend("files", [old.id], path=new.path, member=new.member, modified=new.modified, mount=new.mount)
                 if new.file.name != old.file.name:
                     scans.amend("faces", [row.face for row in scans.faces_in([old.id])], source=new.file.name)
-        touched = sum(place == (old.path, old.member) for place, old in moves.items())
+        touched = sum(place == old.place for place, old in moves.items())
         self.report.unchanged, self.report.moved = self.report.unchanged + touched, len(moves) - touched
 
     def _read(self, files: list[Found]) -> None:
@@ -160,35 +160,35 @@ class Scan:
     def _save(self, readings: list[Reading]) -> None:
         if not readings:
             return
-        database, at_place = self.gallery.database, "path = ? AND member IS ?"
+        database = self.gallery.database
         with database.transaction() as db:
             scans = Scans(database, db)
-            before = [scans.faces_in(old.id for old in scans.files(at_place, row[1:3])) for row, *_ in readings if row]
-        heirs = [self._heirs(reading, old) for reading, old in zip(readings, before, strict=True)]
+            before = [scans.faces_in(scans.files_at(row.place)) for row, *_ in readings if row]
+        former_ids = [self._former_ids(reading, old) for reading, old in zip(readings, before, strict=True)]
         with database.transaction(Access.WRITE) as db:
             scans = Scans(database, db)
-            for (row, faces, _), inherited in zip(readings, heirs, strict=True):
+            for (row, faces, _), ids in zip(readings, former_ids, strict=True):
                 assert row
-                replaced = [old.id for old in scans.files(at_place, row[1:3])]
+                replaced = scans.files_at(row.place)
                 old_faces, file = {old.face: old for old in scans.faces_in(replaced)}, scans.add_file(row)
                 for k, (portrait, span) in enumerate(faces):
-                    scans.add_face(file, portrait, span, old_faces.get(inherited.get(k, 0)))
+                    scans.add_face(file, portrait, span, old_faces.get(ids.get(k, 0)))
                 if replaced:
                     scans.drop_files(replaced, keep_people=True)
 
-    def _heirs(self, reading: Reading, old: list[ScannedRow]) -> dict[int, int]:
+    def _former_ids(self, reading: Reading, old: list[ScannedRow]) -> dict[int, int]:
         """For the faces of an edited file, by their order, the ids that they had in it before."""
         if not old or not reading.faces:
             return {}
         embedder, space = self.locator.pipeline.embedder, self.locator.pipeline.matchers.embedding.index.space
         was = StoredFaces(self.gallery, [row.face for row in old]).encodings(embedder, range(len(old)))
         now = stack(embedder, (portrait.encodings[embedder.key] for portrait, _ in reading.faces), len(reading.faces))
-        cosines, heirs = space.describe(now).vectors @ space.describe(was).vectors.T, {}
+        cosines, former_ids = space.describe(now).vectors @ space.describe(was).vectors.T, {}
         while cosines.max() >= SAME_SHOT:
             new, former = divmod(int(cosines.argmax()), len(old))
-            heirs[new] = old[former].face
+            former_ids[new] = old[former].face
             cosines[new] = cosines[:, former] = 0
-        return heirs
+        return former_ids
 
     def _forget(self, missing: list[FileRow], out_of_reach: list[Path]) -> None:
         unseen = {row.id for row in under(missing, out_of_reach)}
@@ -254,13 +254,13 @@ def _moves(fresh: dict[Place, Found], left: list[FileRow]) -> dict[Place, FileRo
     """The fresh files that have the bytes of a known one which is no longer at its place."""
     sizes, vacated, moves = {found.size for found in fresh.values()}, defaultdict(list), {}
     for row in left:
-        if row.size in sizes and ((row.path, row.member) in fresh or not os.path.exists(row.path)):
+        if row.size in sizes and (row.place in fresh or not os.path.exists(row.path)):
             vacated[row.size, row.digest].append(row)
     sizes = {size for size, _ in vacated}
     for place, found in fresh.items():
         with suppress(UnreadableImageError):  # reading it will say why
             if found.size in sizes and (rows := vacated.get((found.size, _digest(found.file)))):
-                moves[place] = next((row for row in rows if (row.path, row.member) == place), rows[0])
+                moves[place] = next((row for row in rows if row.place == place), rows[0])
                 rows.remove(moves[place])
     return moves
 

@@ -11,6 +11,8 @@ from sparseface.recognition.database import AMONG, Database, among, insert
 from sparseface.recognition.gallery import Portrait, delete_faces, insert_face
 from sparseface.vision.files import File
 
+Place = tuple[bytes, str | None]  # a path, and a member if that is a zip
+
 
 class FileRow(NamedTuple):
     id: int
@@ -23,6 +25,10 @@ class FileRow(NamedTuple):
     """SHA-256 of the file's bytes."""
     mount: bytes
     """Where its drive was mounted."""
+
+    @property
+    def place(self) -> Place:
+        return self.path, self.member
 
     @property
     def file(self) -> File:
@@ -69,6 +75,9 @@ class Scans:
     def files(self, where: str = "1", values: Sequence = ()) -> list[FileRow]:
         return list(map(FileRow._make, self.database.rows(self.db, "files", where, values)))
 
+    def files_at(self, place: Place) -> list[int]:
+        return [row.id for row in self.files("path = ? AND member IS ?", place)]
+
     def faces(self, where: str = "1", values: Sequence = ()) -> list[ScannedRow]:
         return list(map(ScannedRow._make, self.database.rows(self.db, "scanned", where, values)))
 
@@ -106,23 +115,23 @@ class Scans:
             number, name, rejected = was.face, self.names([was.face]).get(was.face), self.rejections([was.face])
             delete_faces(self.db, [was.face])
         number = insert_face(self.db, portrait, name, file.file.name, file.digest, number=number)
-        standing = (was.person, was.score, was.cluster) if was else (None, None, None)
-        insert(self.db, "scanned", number, file.id, *span, *standing)
+        naming = (was.person, was.score, was.cluster) if was else (None, None, None)
+        insert(self.db, "scanned", number, file.id, *span, *naming)
         for rejection in rejected:
             insert(self.db, "rejections", *rejection)
         return number
 
     def drop_files(self, files: Sequence[int], keep_people: bool) -> int:
         """Returns how many faces went. With ``keep_people``, those that are all that is left of a person stay."""
-        doomed = {row.face for row in self.faces_in(files)}
-        if keep_people and (names := self.names(doomed)):
+        removed = {row.face for row in self.faces_in(files)}
+        if keep_people and (names := self.names(removed)):
             query = f"SELECT DISTINCT name FROM faces WHERE name IS NOT NULL AND id NOT {AMONG}"
-            staying = {name for (name,) in self.db.execute(query, [among(doomed)])}
-            doomed -= {face for face, name in names.items() if name not in staying}
+            staying = {name for (name,) in self.db.execute(query, [among(removed)])}
+            removed -= {face for face, name in names.items() if name not in staying}
         self.db.execute(f"DELETE FROM scanned WHERE file {AMONG}", [among(files)])
-        delete_faces(self.db, doomed)
+        delete_faces(self.db, removed)
         self.db.execute(f"DELETE FROM files WHERE id {AMONG}", [among(files)])
-        return len(doomed)
+        return len(removed)
 
     def drop_lost_names(self) -> None:
         """Undo the matches to people who have no named face left."""

@@ -91,9 +91,9 @@ def to_frame(box: Box) -> np.ndarray:
     return scaling((box[3], box[2]), FRAME) @ pose(right=-box[0], down=-box[1])
 
 
-def warp(pixels: np.ndarray, matrix: np.ndarray, shape: tuple[int, ...] = FRAME) -> np.ndarray:
-    """Sample ``pixels`` at ``matrix`` times each output position. Outside is black, which yields no features."""
-    return cv2.warpAffine(pixels, matrix[:2], (shape[1], shape[0]), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
+def warp(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Sample ``pixels`` at ``matrix`` times each place in the frame. Outside is black, which yields no features."""
+    return cv2.warpAffine(pixels, matrix[:2], FRAME[::-1], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
 
 
 class Framer:

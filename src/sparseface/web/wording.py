@@ -2,7 +2,8 @@
 
 import re
 
-FORCE_HINT = "; --force adds it anyway"
+from sparseface.recognition.enrolment import FORCE_HINT
+
 _ADVICE = {
     re.escape(FORCE_HINT): "",
     r"\. If the image is a face and nothing else, use --cropped.*": "",

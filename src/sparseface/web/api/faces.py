@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from sparseface.errors import SparsefaceError
-from sparseface.recognition.album import AlbumFace, Status
+from sparseface.recognition.listing import AlbumFace, Status
 from sparseface.web import pictures
 from sparseface.web.api.people import Removed
 from sparseface.web.workspace import Served

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Form, HTTPException, Query, UploadFile
 from pydantic import BaseModel
 
 from sparseface.matching import pipeline
-from sparseface.recognition.enrolment import Labelled, enrol
+from sparseface.recognition.enrolment import FORCE_HINT, Labelled, enrol
 from sparseface.recognition.photos import clean_name
 from sparseface.vision.files import printable
 from sparseface.web.api.identify import Frame, Place, as_box
 from sparseface.web.guard import UPLOAD_LIMIT
 from sparseface.web.pictures import received
-from sparseface.web.wording import FORCE_HINT, for_pages
+from sparseface.web.wording import for_pages
 from sparseface.web.workspace import Served
 
 router = APIRouter(tags=["people"])
