@@ -24,7 +24,7 @@ class Answers(NamedTuple):
     """(probes, enrolled people); minus infinity where no face was found."""
     truth: np.ndarray
     """The column of the probe's person, or -1 if they are not enrolled."""
-    torn: np.ndarray
+    two_fit: np.ndarray
     """Whether two people fit."""
     people: np.ndarray
     """Who each probe shows."""
@@ -51,14 +51,14 @@ class Answers(NamedTuple):
         return self.found & (self.scores.argmax(axis=1) == self.truth)
 
     @property
-    def claim(self) -> np.ndarray:
+    def naming_score(self) -> np.ndarray:
         """The highest threshold at which the probe gets a name."""
-        return np.where(self.torn, -np.inf, self.best)
+        return np.where(self.two_fit, -np.inf, self.best)
 
     @property
     def named(self) -> np.ndarray:
         """Whether it gets a name, right or wrong."""
-        return self.claim >= self.threshold
+        return self.naming_score >= self.threshold
 
 
 class Bench:
@@ -118,7 +118,7 @@ class Bench:
         label: str = "",
     ) -> Answers:
         people = enrolled.people if enrolled else []
-        scores, torn = np.full((len(probes), max(len(people), 1)), -np.inf), np.zeros(len(probes), bool)
+        scores, two_fit = np.full((len(probes), max(len(people), 1)), -np.inf), np.zeros(len(probes), bool)
         if enrolled:
             identifier = Identifier(self.locator, method or self.locator.pipeline, enrolled, threshold)
             if self.workers.scheduler:
@@ -126,10 +126,10 @@ class Bench:
             batches = self.workers.map(_first_verdicts, list(batched(self.scenes(probes), BATCH)), identifier, label)
             for k, verdict in enumerate(verdict for batch in batches for verdict in batch):
                 if verdict:
-                    scores[k], torn[k] = verdict
+                    scores[k], two_fit[k] = verdict
         column = {name: k for k, name in enumerate(people)}
         truth = np.array([column.get(name, -1) for name in probes.names], int)
-        return Answers(scores, truth, torn, probes.names, people, threshold)
+        return Answers(scores, truth, two_fit, probes.names, people, threshold)
 
 
 def thin(faces: Faces, most: int | None) -> Faces:

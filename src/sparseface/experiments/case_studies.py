@@ -9,7 +9,7 @@ from sparseface.datasets.layouts import RENDERED
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import cases
 from sparseface.experiments.situations import fit_for, real_cover
-from sparseface.experiments.statistics import claim, mean, mean_share
+from sparseface.experiments.statistics import Estimate, claim, mean, mean_share
 from sparseface.parallel import Workers
 from sparseface.solvers.backends import CONVEX
 
@@ -36,14 +36,11 @@ def over_pairs(case: str, data: list[Faces], quick: bool, workers: Workers) -> d
             runs = list(workers.map(_run_pair, tasks, (case, variant), label))
             example = example or runs[0]
             found = {m: [run["settings"]["sparse"][k] for run in runs] for k, m in enumerate(cases.METHODS)}
-            path = {
-                method: [mean_share([run["path"][method][k]["share"] for run in runs]) for k in range(len(cases.RANGE))]
-                for method in found
-            }
+            path = {method: _mean_path([run["path"][method] for run in runs]) for method in found}
             studies.append({"data": label, "rows": {m: _means(each) for m, each in found.items()}, "path": path})
             claims += _claims(case, label, found)
     return {
-        "case": case, "pairs": count, "fractions": cases.RANGE, "paper": PAPER_SHARES[case], "studies": studies,
+        "case": case, "pairs": count, "fractions": cases.LAMBDA_PATH, "paper": PAPER_SHARES[case], "studies": studies,
         "example": example, "claims": claims,
     }  # fmt: skip
 
@@ -62,6 +59,10 @@ def _variants(case: str, faces: Faces) -> list[Variant]:
 def _run_pair(shared: tuple[str, Variant], task: tuple[Faces, tuple[str, str], int]) -> dict:
     (case, variant), (faces, people, seed) = shared, task
     return cases.run(faces, case, people, seed, variant.black, normalize=variant.normalize)
+
+
+def _mean_path(paths: list[list[dict]]) -> list[Estimate]:
+    return [mean_share([point["share"] for point in points]) for points in zip(*paths, strict=True)]
 
 
 def _means(found: list[cases.Reconstruction]) -> dict:

@@ -14,7 +14,7 @@ from sparseface.datasets import Faces
 from sparseface.errors import SparsefaceError
 from sparseface.experiments.provenance import record
 from sparseface.experiments.situations import Situation, pair, real_cover, situation
-from sparseface.matching import fusion, papers, pipeline
+from sparseface.matching import papers, pipeline
 from sparseface.matching.comparison import Enrolled, InMemory, Probe
 from sparseface.recognition.explanation import explain
 from sparseface.recognition.identification import Identifier
@@ -40,7 +40,7 @@ FRACTIONS = {
     "dense": dict.fromkeys(papers.METHODS, 0.002) | {"bolasso": 1e-6},
     "sparse": dict.fromkeys(papers.METHODS, 0.05) | {"bolasso": 1e-5},
 }
-RANGE = (1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5)
+LAMBDA_PATH = (1e-5, 1e-4, 0.001, 0.01, 0.05, 0.2, 0.5)  # such fractions, for the curves over lambda
 
 
 class Reconstruction(NamedTuple):
@@ -85,7 +85,10 @@ def solve(
     """
     if unknown := set(methods) - set(METHODS):
         raise SparsefaceError(f"methods must be among {', '.join(METHODS)}, not {', '.join(sorted(unknown))}")
-    if not 0 < scene.own < len(scene.dictionary) or len({each.shape for each in (*scene.dictionary, *scene[2:])}) > 1:
+    if (
+        not 0 < scene.own < len(scene.dictionary)
+        or len({each.shape for each in (*scene.dictionary, scene.probe, scene.truth)}) > 1
+    ):
         raise SparsefaceError("a case needs grey images of one shape, with photos of two people in its dictionary")
     papers.Settings(patch=patch, views=views)  # refuses what is out of range
     given = lam if isinstance(lam, Mapping) else {} if lam is None else dict.fromkeys(papers.METHODS, lam)
@@ -154,13 +157,13 @@ def run(
         settings = {name: at(FRACTIONS[name]) for name in PAPER_LAMBDAS[case]}
     (robust,) = solve(scene, methods=["robust"], patch=1)
     path: dict[str, list[dict]] = {method: [] for method in METHODS}
-    for found in (each for fraction in RANGE for each in (*at(fraction), robust)):
+    for found in (each for fraction in LAMBDA_PATH for each in (*at(fraction), robust)):
         path[found.method].append({"share": found.share, "psnr_adversary": found.psnr_adversary, "empty": found.empty})
     given = {"probe": probe, "adversary": adversary}
     files = {role: Path(describe(image) or "an array").name for role, image in given.items() if image is not None}
     return {
         "case": case, "data": faces.kind, "people": people, "paper_lambdas": as_in_paper, "own": scene.own,
-        "cover": real_cover(faces), "pictures": scene, "fractions": RANGE, "path": path,
+        "cover": real_cover(faces), "pictures": scene, "fractions": LAMBDA_PATH, "path": path,
         "settings": {name: [*rows, robust] for name, rows in settings.items()},
         "run": record(
             seed, data=faces.kind, people=people, **files, lam=lam, patch=patch, views=views, normalize=normalize,
@@ -173,7 +176,7 @@ def _by_robust(scene: Situation, labels: np.ndarray) -> tuple[np.ndarray, np.nda
     robust, photos = pipeline.default(), [Photo(str(label), "", "", True, None) for label in labels]
     atoms = InMemory(_atom(read_image(image).pixels.tobytes(), image.shape) for image in scene.dictionary)
     enrolled, locator = Enrolled([photo.name for photo in photos], atoms), Locator(robust, Framing.CROP)
-    identifier = Identifier(locator, robust, enrolled, fusion.threshold(fusion.DEFAULT_FAR))
+    identifier = Identifier(locator, robust, enrolled, pipeline.FITS)
     why = explain(identifier, locator.first_page(scene.probe), Result(None, "unknown"), photos)
     return why.coefficients, resize(why.reconstruction, (scene.probe.shape[0], scene.probe.shape[1]))
 

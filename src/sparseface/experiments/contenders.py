@@ -11,6 +11,7 @@ from sparseface.errors import SparsefaceError
 from sparseface.matching import papers
 from sparseface.matching.comparison import Enrolled, Probe
 from sparseface.matching.pipeline import FITS, Method, Verdict
+from sparseface.recognition.recognizer import check_method
 from sparseface.vision.faces import Face
 
 Features = Callable[[np.ndarray], Any]
@@ -85,8 +86,7 @@ def contender(method: Any = None, features: Features | None = None, threshold: f
     score of ``threshold``: by default 0.5, or 0 for a classifier that has only a ``decision_function``.
     """
     if isinstance(method, str):
-        if method not in ("robust", *papers.METHODS):
-            raise SparsefaceError(f"method must be one of robust, {', '.join(papers.METHODS)}, not {method!r}")
+        check_method(method)
         if features:
             raise SparsefaceError(f"{method} works on pixels; give SparseRepresentationClassifier your features")
         who = Contender(None, FITS) if method == "robust" else Contender(papers.PaperMethod(method), papers.THRESHOLD)

@@ -23,6 +23,7 @@ __all__ = ["Run", "contender", "evaluate", "run", "summary"]
 SWEEPS = {"block": (0, 20, 40, 60, 70, 80, 90), "turned": (0, 5, 10, 15, 20, 30, 40)}
 SWEEP_PROBES, RANKS, MISTAKES = 120, 10, 8
 STRANGER_FOLDS = 5
+FALSE_ACCEPT_RATES = np.geomspace(0.001, 1, 31)
 Values = float | Sequence[float] | None
 
 
@@ -63,16 +64,20 @@ def summary(known: Sequence[Answers], strangers: Sequence[Answers]) -> dict:
         return np.concatenate([getattr(answers, field) for answers in parts])
 
     right, people, others = joined(known, "right"), joined(known, "people"), joined(strangers, "people")
-    genuine, impostor = np.where(right, joined(known, "claim"), -np.inf), joined(strangers, "claim")
-    rates, bars = np.geomspace(0.001, 1, 31), np.r_[np.sort(impostor)[::-1], -np.inf]
-    curve = [float(np.mean(genuine > bars[int(rate * len(impostor) + 1e-9)])) for rate in rates]
+    genuine, impostor = np.where(right, joined(known, "naming_score"), -np.inf), joined(strangers, "naming_score")
+    thresholds = np.r_[np.sort(impostor)[::-1], -np.inf]
+
+    def named_at(rate: float) -> float:
+        return float(np.mean(genuine > thresholds[int(rate * len(impostor) + 1e-9)]))
+
     return {
         "probes": len(right), "people": len(set(people)), "strangers": len(others), "stranger_people": len(set(others)),
         "found": share_of_people(joined(known, "found"), people), "rank1": share_of_people(right, people),
         "named": share_of_people(right & joined(known, "named"), people),
         "misnamed": share_of_people(~right & joined(known, "named"), people),
         "false_accepts": share_of_people(joined(strangers, "named"), others),
-        "named_at_1_percent": curve[10], "curve": [rates.tolist(), curve],
+        "named_at_1_percent": named_at(0.01),
+        "curve": [FALSE_ACCEPT_RATES.tolist(), list(map(named_at, FALSE_ACCEPT_RATES))],
     }  # fmt: skip
 
 

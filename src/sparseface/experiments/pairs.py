@@ -38,13 +38,13 @@ def evaluate_pairs(
     for label, (cell,) in cells.items():
         scores = _scores(bench, pairs, cell.who, everyone, label)
         accepted, impostors = scores >= cell.who.threshold, np.sort(scores[~same])[::-1]
-        bar, curve = impostors[int(FALSE_ACCEPTS * len(impostors))], roc(scores, same)
+        strict, curve = impostors[int(FALSE_ACCEPTS * len(impostors))], roc(scores, same)
         rows.append({
             "method": label, "settings": cell.settings, "threshold": cell.who.threshold, "roc": curve,
             "found": share_of_people(np.isfinite(scores), people), "area": float(np.trapezoid(curve[1], curve[0])),
             "accepted": share_of_people(accepted[same], people[same]),
             "false_accepts": share_of_people(accepted[~same], people[~same]),
-            "accepted_at_1_percent": share_of_people(scores[same] > bar, people[same]),
+            "accepted_at_1_percent": share_of_people(scores[same] > strict, people[same]),
         })  # fmt: skip
         outcomes += [
             {"method": label, "first": a, "second": b, "same": is_same, "score": s if np.isfinite(s) else None}
@@ -64,8 +64,8 @@ def evaluate_pairs(
 
 def roc(scores: np.ndarray, same: np.ndarray) -> list[list[float]]:
     """False and true accept rates. A pair without a face is rejected at every threshold."""
-    bars = np.r_[np.inf, np.unique(scores[np.isfinite(scores)])[::-1]]
-    false, true = (1 - np.searchsorted(np.sort(scores[kind]), bars) / kind.sum() for kind in (~same, same))
+    thresholds = np.r_[np.inf, np.unique(scores[np.isfinite(scores)])[::-1]]
+    false, true = (1 - np.searchsorted(np.sort(scores[kind]), thresholds) / kind.sum() for kind in (~same, same))
     return [[*false.tolist(), 1.0], [*true.tolist(), float(true[-1])]]
 
 

@@ -31,7 +31,7 @@ class Situation(NamedTuple):
     """The probe without its cover. Under a real cover, the person's first bare photo."""
 
 
-class Album(NamedTuple):
+class Part(NamedTuple):
     """One person's part in a case."""
 
     bare: list[np.ndarray]
@@ -58,8 +58,8 @@ def situation(
     fills the corners that Case B's turns leave. ``probe`` and ``adversary`` are used as they are.
     """
     people, cropper = pair(faces, case, people, probe, adversary), Cropper(faces, cropped)
-    right = _album(faces.select(name=people[0]), case, cropper, probe, "probe")
-    other = _album(faces.select(name=people[1]), case, cropper, adversary, "adversary")
+    right = _part(faces.select(name=people[0]), case, cropper, probe, "probe")
+    other = _part(faces.select(name=people[1]), case, cropper, adversary, "adversary")
     if case == "b":
         turned = [scenarios.move(image, TURN * (k + 1), black=black).image for k, image in enumerate(right.bare)]
         return Situation([*turned, other.last], len(turned), right.last, right.last)
@@ -144,7 +144,7 @@ def _bare_and_covered(own: Faces, case: str) -> tuple[Faces, Faces]:
     return own[~covered], own[covered & (case == "a")]
 
 
-def _album(own: Faces, case: str, cropper: Cropper, given: ImageLike | None, role: str) -> Album:
+def _part(own: Faces, case: str, cropper: Cropper, given: ImageLike | None, role: str) -> Part:
     name, count = own.people[0], PHOTOS[case]
     bare, covered = _bare_and_covered(own, case)
     if "condition" in own.facts and given is None and len(bare) + len(covered) < count:
@@ -168,7 +168,7 @@ def _album(own: Faces, case: str, cropper: Cropper, given: ImageLike | None, rol
     photos = first_faces(bare, count - len(special)) + special
     if len(photos) < (2 if role == "probe" else 1):
         raise SparsefaceError(f"Case {case.upper()} needs two different photos of {name} in which a face is found")
-    return Album(photos[:-1], photos[-1], bool(special))
+    return Part(photos[:-1], photos[-1], bool(special))
 
 
 def _read(image: ImageLike, role: str) -> np.ndarray:

@@ -26,6 +26,12 @@ class Plan(NamedTuple):
     single_runs: tuple[int, ...] = ()
 
 
+class _Trial(NamedTuple):
+    errors: dict[str, float]
+    pictures: dict[str, np.ndarray]
+    """Of the first trial alone."""
+
+
 PLANS = {
     "strong": Plan((96, 128, 160, 224), 160, 100, {128: (1.349, 0.897, 0.116), 160: (1.220, 0.797, 0.060)}),
     "weak": Plan((48, 64, 80, 96, 128), 64, 50, {64: (0.278, 0.276, 0.023)}),
@@ -44,7 +50,7 @@ def _best_on_path(solve: Callable, peak: float, x: np.ndarray) -> np.ndarray:
     return min(path, key=lambda coef: float(np.linalg.norm(coef - x)))
 
 
-def _trial(name: str, task: tuple[int, int]) -> tuple[dict[str, float], dict[str, np.ndarray]]:
+def _trial(name: str, task: tuple[int, int]) -> _Trial:
     n, seed = task
     rng = np.random.default_rng([n, seed])
     signal = SIGNALS[name](rng)
@@ -62,7 +68,8 @@ def _trial(name: str, task: tuple[int, int]) -> tuple[dict[str, float], dict[str
     largest, found[ORACLE] = np.argsort(-abs(x))[:k], np.zeros_like(x)
     found[ORACLE][largest] = np.linalg.lstsq(A[:, largest], y)[0]
     errors = {method: float(np.linalg.norm(coef - x) / np.linalg.norm(x)) for method, coef in found.items()}
-    return errors, {method: signal.show(coef) for method, coef in ({"Truth": x} | found).items() if seed == 0}
+    pictured = {"Truth": x} | found if seed == 0 else {}
+    return _Trial(errors, {method: signal.show(coef) for method, coef in pictured.items()})
 
 
 def run(name: str, quick: bool, workers: Workers) -> dict:
@@ -75,13 +82,13 @@ def run(name: str, quick: bool, workers: Workers) -> dict:
     rows, claims = [], []
     for at, n in enumerate(plan.sizes):
         runs = results[at * plan.trials : (at + 1) * plan.trials]
-        errors = {method: np.array([run[0][method] for run in runs]) for method in runs[0][0]}
+        errors = {method: np.array([run.errors[method] for run in runs]) for method in runs[0].errors}
         paper = dict(zip(("OMP", "Lasso", FORWARD), plan.paper.get(n, ()), strict=False))
         rows.append(
             {"n": n, "errors": {k: mean(v) for k, v in errors.items()}, "paper": paper, "single": n in plan.single_runs}
         )
         if n == plan.pictured:
-            example = {"n": n, "errors": runs[0][0], "pictures": runs[0][1]}
+            example = {"n": n, "errors": runs[0].errors, "pictures": runs[0].pictures}
         if paper or n == plan.pictured:
             rivals = [method for method in errors if method not in (OURS, FORWARD, ORACLE)]
             best = min(rivals, key=lambda method: errors[method].mean())

@@ -24,6 +24,11 @@ from sparseface.vision.images import ImageLike, describe, is_large
 METHODS = ("robust", *papers.METHODS)
 
 
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise SparsefaceError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+
+
 class Recognizer:
     """Names faces by comparing them with enrolled photos.
 
@@ -48,8 +53,7 @@ class Recognizer:
         lam: float | None = None,
         jobs: int = -1,
     ) -> None:
-        if method not in METHODS:
-            raise SparsefaceError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+        check_method(method)
         self.method, self.workers, self._settings = method, Workers(jobs), papers.Settings(project, patch, views, lam)
         if method == "robust" and self._settings != papers.Settings():
             raise SparsefaceError("project, patch, views and lam belong to the papers' methods, not to robust")
