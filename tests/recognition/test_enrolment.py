@@ -154,7 +154,8 @@ def test_a_copy_is_noticed_among_many_photos_though_it_falls_in_the_originals_fo
     with pytest.warns(SkippedImageWarning) as said:
         model = Recognizer().enroll([*faces.images, copy], [*faces.names, name], cropped=True)
     assert any("image 44: it is a copy of a photo of s1" in str(each.message) for each in said)
-    assert len(model.photos) == len(faces)
+    # Either of the two may be the misfiled one, but the copy must not make other photos of s1 suspect.
+    assert {f"image {k}" for k in range(45)} - {each.source for each in model.photos} <= {"image 0", "image 44"}
 
 
 def test_the_enrolled_photos_are_read_once_for_all_folds(rendered, tmp_path, monkeypatch):

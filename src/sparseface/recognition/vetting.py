@@ -17,6 +17,7 @@ from sparseface.vision.faces import Face
 FEWEST_TRIED = 10  # an accuracy from fewer photos would mislead
 _CLEAR_LEAD = 1.0  # over the runner-up, for a face so covered that it scores no more than a thing
 _FACE_LIKE = 0.0  # pictures of things score less against anyone, and a person's darkest photos more
+_A_COPY = "it is a copy of a photo of"
 NO_FACE = "no face found. If the image is a face and nothing else, use --cropped, and for a covered face --box"
 
 
@@ -58,15 +59,22 @@ class Opinion(NamedTuple):
 def vet(
     applicants: Sequence[Applicant], held: Sequence[Photo], stored: Source, pipeline: Pipeline, workers: Workers
 ) -> Vetting:
-    """A misfiled photo may have vouched for another, so if one is found, the rest are judged again without it."""
-    trial = HeldOut(held, stored, pipeline, workers)
-    first = _vet(applicants, trial)
-    if all(why == NO_FACE for why in first.refusals.values()):
-        return first
-    kept = [k for k in range(len(applicants)) if k not in first.refusals]
-    again = _vet([applicants[k] for k in kept], trial)
-    refusals = first.refusals | {kept[k]: why for k, why in again.refusals.items()}
-    return again._replace(refusals=dict(sorted(refusals.items())))
+    """A misfiled photo may vouch for another or accuse it, so the rest are judged again once it is set aside."""
+    trial, refusals = HeldOut(held, stored, pipeline, workers), dict[int, str]()
+
+    def of_the_rest() -> Vetting:
+        rest = [k for k in range(len(applicants)) if k not in refusals]
+        found = _vet([applicants[k] for k in rest], trial)
+        return found._replace(refusals={rest[k]: why for k, why in found.refusals.items()})
+
+    latest = of_the_rest()
+    if copies := {k: why for k, why in latest.refusals.items() if why.startswith(_A_COPY)}:
+        refusals |= copies
+        latest = of_the_rest()
+    if any(why != NO_FACE for why in latest.refusals.values()):
+        refusals |= latest.refusals
+        latest = of_the_rest()
+    return latest._replace(refusals=dict(sorted((refusals | latest.refusals).items())))
 
 
 def _vet(applicants: Sequence[Applicant], trial: HeldOut) -> Vetting:
@@ -76,7 +84,7 @@ def _vet(applicants: Sequence[Applicant], trial: HeldOut) -> Vetting:
     for k, name in enumerate(names):
         opinion = opinions.get(k)
         if opinion and opinion.is_copy:
-            refusals[k] = f"it is a copy of a photo of {opinion.resembles}, so it was not added to {name}"
+            refusals[k] = f"{_A_COPY} {opinion.resembles}, so it was not added to {name}"
         elif opinion and opinion.resembles and opinion.has_others and not opinion.fits and name not in doubles:
             refusals[k] = f"it looks like {opinion.resembles}, and not like the other photos of {name}"
         elif not applicants[k].surely_a_face and not (opinion and opinion.vouched):
