@@ -30,7 +30,7 @@ from sparseface.solvers.refit import least_squares
 
 # Gram matrices square the condition number. A gap that comes from them stands only if their rounding can move it by
 # no more than this share of ``tol``; otherwise the solver goes on with the caller's own arrays.
-GRAM_DOUBT = 0.01
+GRAM_ERROR_SHARE = 0.01
 # The Lasso shortens A if it has this many rows an atom, and no more than this many atoms a signal.
 TALL, ATOMS_A_SIGNAL = 2, 20
 SHORTENING_RIDGE = 1e-13  # share of the Gram matrix's diagonal; it outweighs rounding, so that copies can be factored
@@ -49,7 +49,7 @@ def lasso(
     start: Solution | None = None,
 ) -> Solution:
     """Minimise ``0.5 ||y - A x||^2 + lam ||x||_1`` (Tibshirani 1996), by an exact active-set method."""
-    return _apart(A, y, lam, None, tol, max_iter, start)
+    return _solve_apart(A, y, lam, None, tol, max_iter, start)
 
 
 def bagging(
@@ -66,7 +66,7 @@ def bagging(
 
     ``objective`` is the sum over the views, and ``gap`` the worst of them.
     """
-    return _apart(A, y, lam, samples, tol, max_iter, start)
+    return _solve_apart(A, y, lam, samples, tol, max_iter, start)
 
 
 def bolasso(
@@ -90,7 +90,7 @@ def bolasso(
     """
     if not 0 < S <= 1:
         raise SparsefaceError(f"S must be above 0 and at most 1, not {S}")
-    views = _apart(A, y, lam, samples, tol, max_iter, start)
+    views = _solve_apart(A, y, lam, samples, tol, max_iter, start)
     return replace(views, coef=refit_stable(A, y, views.codes, S, relative_S))
 
 
@@ -121,7 +121,7 @@ def jobs(
     Equations 1 and 2 of "Sparse recovery via bootstrapping: collaborative or independent?". ``codes``
     is ``X``. ``max_iter`` counts Newton steps, and where ADMM solves the problem, its checks of the gap.
     """
-    return _together(A, y, lam, samples, 1, tol, max_iter, start)
+    return _solve_jointly(A, y, lam, samples, 1, tol, max_iter, start)
 
 
 def group_lasso(
@@ -140,7 +140,7 @@ def group_lasso(
     Where such lists overlap, each group has its own ``x_g`` and ``x`` is their sum. The support is then a union of
     groups.
     """
-    return _together(A, y, lam, None, groups, tol, max_iter, start)
+    return _solve_jointly(A, y, lam, None, groups, tol, max_iter, start)
 
 
 def jobs_from_gram(grams: np.ndarray, fraction: float) -> np.ndarray:
@@ -174,7 +174,7 @@ def lambda_max(
     return np.sqrt(squares.max(axis=1)).reshape(np.shape(y)[1:])[()]
 
 
-def _apart(
+def _solve_apart(
     A: ArrayLike,
     y: ArrayLike,
     lam: ArrayLike,
@@ -220,11 +220,11 @@ def _shortened_lasso(
     evidence = lasso_kernel.solve(check_atoms(short), views, targets, penalties, tol, max_iter, codes)
     # The error grows with the terms of y - A x, however well they cancel.
     terms = np.sqrt(energies) + abs(codes[:, 0]) @ norms
-    doubt = SHORTENING_RIDGE * (terms**2 / (evidence.objective + 1e-300) + terms * norms.max() / penalties)
-    return evidence if (doubt <= GRAM_DOUBT * tol).all() else None
+    error = SHORTENING_RIDGE * (terms**2 / (evidence.objective + 1e-300) + terms * norms.max() / penalties)
+    return evidence if (error <= GRAM_ERROR_SHARE * tol).all() else None
 
 
-def _together(
+def _solve_jointly(
     A: ArrayLike,
     y: ArrayLike,
     lam: ArrayLike,
@@ -272,11 +272,11 @@ def _joint_fit(
     problem = views, bounds, y, lam, tol
     first = jobs_kernel.solve(atoms, *problem, max_iter, eta, True)
     left = max_iter - first.fit.steps
-    if first.yielded:
+    if first.prefers_admm:
         fit = splitting.solve(atoms, *problem, left, first.unexplained)
         if fit.gap > tol:
             fit = jobs_kernel.solve(atoms, *problem, left, eta, False).fit
-    elif first.doubt <= GRAM_DOUBT * tol:
+    elif first.gram_error <= GRAM_ERROR_SHARE * tol:
         return first.fit
     else:
         fit = jobs_kernel.solve(check_atoms(atoms.exact), *problem, left, eta, False).fit

@@ -87,7 +87,7 @@ def struct_omp(
     else:
         fits = search(atoms, tables, structure, signals, limits if limited else None, backward)
     coef = fits.coef if norms is None else fits.coef / norms
-    fields = coef.T, fits.support.T, fits.complexity, np.sqrt(fits.squared)
+    fields = coef.T, fits.support.T, fits.complexity, np.sqrt(fits.rss)
     return Pursuit(*(field[..., 0][()] if np.ndim(y) == 1 else field for field in fields))
 
 

@@ -43,13 +43,13 @@ class Fit(NamedTuple):
     coef: np.ndarray
     support: np.ndarray
     complexity: Any
-    squared: Any  # of the residual
+    rss: Any  # the residual sum of squares
 
 
 class _Candidate(NamedTuple):
     members: np.ndarray
     complexity: float
-    squared: float
+    rss: float
     score: float  # in nats; less is better
 
 
@@ -72,8 +72,8 @@ def forward(atoms: Dictionary, tables: pursuit.Tables, s: Structure, Y: np.ndarr
     for k in fits.inexact.nonzero()[0]:
         columns = atoms.exact[:, fits.support[k]]
         fits.coef[k, fits.support[k]] = values = least_squares(columns, Y[k])
-        fits.squared[k] = np.square(Y[k] - columns @ values).sum()
-    return Fit(fits.coef, fits.support, fits.complexity, fits.squared)
+        fits.rss[k] = np.square(Y[k] - columns @ values).sum()
+    return Fit(fits.coef, fits.support, fits.complexity, fits.rss)
 
 
 def search(
@@ -119,7 +119,7 @@ def _wins(proposal: _Proposal, rival: _Candidate, m: int) -> bool:
     """
     share = len(rival.members) / m
     if share <= SMALL_SUPPORT and proposal.support[rival.members].all():
-        return proposal.error < CLEAR_LEAD * rival.squared / (1 - share) ** 2
+        return proposal.error < CLEAR_LEAD * rival.rss / (1 - share) ** 2
     return proposal.error < _cautious_error(rival, m)
 
 
@@ -129,18 +129,18 @@ def _better(
     """``best``, unless one of the walk's supports beats it. Each of them is a prefix of ``order``."""
     if len(walk.sizes) == 1 and best.score < np.inf:  # its start has been judged
         return best
-    sizes, squared = walk.sizes, np.maximum(walk.squared, floor)
+    sizes, rss = walk.sizes, np.maximum(walk.rss, floor)
     if limits is None:
         address_bits = walk.complexities + (s.branching - 1) * sizes
         # Generalised cross-validation, its penalty doubled as the support was chosen to fit.
-        scores = m / 2 * np.log(squared) - 2 * m * np.log1p(-sizes / (m + 1)) + np.log(2) * address_bits
+        scores = m / 2 * np.log(rss) - 2 * m * np.log1p(-sizes / (m + 1)) + np.log(2) * address_bits
     else:
         allowed = (walk.complexities <= limits.bits + pursuit.BUDGET_SLACK) & (sizes <= limits.features)
-        scores = m / 2 * np.log(squared) + np.where(allowed, SIZE_PENALTY * sizes, np.inf)
+        scores = m / 2 * np.log(rss) + np.where(allowed, SIZE_PENALTY * sizes, np.inf)
     at = scores.argmin()
     if not scores[at] < best.score - LEAST_PROGRESS:
         return best
-    return _Candidate(order[: sizes[at]].copy(), walk.complexities[at], walk.squared[at], scores[at])
+    return _Candidate(order[: sizes[at]].copy(), walk.complexities[at], walk.rss[at], scores[at])
 
 
 def _best_support(
@@ -179,7 +179,7 @@ def _best_support(
         order = np.concatenate([fit.members[: walk.sizes[-1]], walk.changed[::-1]])
         best = _better(best, walk, order, s, m, floor, limits)
         idle = idle + 1 if best is before else 0
-        if idle >= patience or (best.squared <= floor and idle):
+        if idle >= patience or (best.rss <= floor and idle):
             break
         if proposal is not None and proposal.error < min(_cautious_error(best, m), CONVINCING * energy):
             break

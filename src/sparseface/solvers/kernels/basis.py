@@ -12,6 +12,7 @@ from sparseface.lanes import add_row, dot, empty, inlined, inner, kernel, set_ro
 from sparseface.solvers.kernels.products import multiply, project, subtract
 
 SIGNAL, RESIDUAL, ENTERING, DIRECTION, SPARE = range(5)
+SIZE, RANK = range(2)
 CANCELLED = 1e-6  # a projection that leaves less than this share of a squared norm is repeated
 
 
@@ -22,7 +23,7 @@ class Basis(NamedTuple):
     vectors: np.ndarray  # SIGNAL to SPARE. The residual's recipe is minus the coefficients.
     work: np.ndarray
     slots: np.ndarray  # 0, 1, 2, ...
-    counts: np.ndarray  # slots and rows in use
+    counts: np.ndarray  # SIZE and RANK: how many slots and rows are in use
     split: int  # where the recipes start
 
 
@@ -44,15 +45,15 @@ def squared(b: Basis, vector: int) -> float:
 @inner
 def restart(b: Basis) -> None:
     """Empty the fit, for the signal that the caller has written."""
-    b.counts[0] = b.counts[1] = 0
+    b.counts[SIZE] = b.counts[RANK] = 0
     set_row(b.vectors, RESIDUAL, splat(1.0), b.vectors, SIGNAL, b.vectors.shape[1])
 
 
 @inner
 def admit(b: Basis, atom: int) -> None:
     """Give ENTERING the next slot, and put in DIRECTION the part of it that the rows do not span."""
-    vectors, split, size, rank = b.vectors, b.split, b.counts[0], b.counts[1]
-    b.members[size], b.counts[0] = atom, size + 1
+    vectors, split, size, rank = b.vectors, b.split, b.counts[SIZE], b.counts[RANK]
+    b.members[size], b.counts[SIZE] = atom, size + 1
     set_row(b.columns, size, splat(1.0), vectors, ENTERING, split)
     set_row(vectors, DIRECTION, splat(1.0), vectors, ENTERING, vectors.shape[1])
     project(vectors, DIRECTION, ENTERING, b.rows, rank, 0, split, split + size)
@@ -64,14 +65,14 @@ def admit(b: Basis, atom: int) -> None:
 @inner
 def extend(b: Basis, pivot: float) -> None:
     """Make DIRECTION, whose squared norm is ``pivot``, a row."""
-    set_row(b.rows, b.counts[1], splat(1 / np.sqrt(pivot)), b.vectors, DIRECTION, b.vectors.shape[1])
-    b.counts[1] += 1
+    set_row(b.rows, b.counts[RANK], splat(1 / np.sqrt(pivot)), b.vectors, DIRECTION, b.vectors.shape[1])
+    b.counts[RANK] += 1
 
 
 @inner
 def remove(b: Basis, slot: int) -> None:
     """Take a column out of the rows, RESIDUAL and DIRECTION. The last slot moves to its place."""
-    rows, vectors, work, last, rank = b.rows, b.vectors, b.work, b.counts[0] - 1, b.counts[1]
+    rows, vectors, work, last, rank = b.rows, b.vectors, b.work, b.counts[SIZE] - 1, b.counts[RANK]
     at, length, norm = b.split + slot, b.split + last + 1, 0.0
     for i in range(rank):
         work[i] = rows[i, at]
@@ -84,7 +85,7 @@ def remove(b: Basis, slot: int) -> None:
         scale = 1 / (norm * work[rank - 1])
         for i in range(rank):
             add_row(rows, i, splat(scale * work[i]), vectors, SPARE, length)
-        b.counts[1] = rank = rank - 1
+        b.counts[RANK] = rank = rank - 1
         for vector in RESIDUAL, DIRECTION:
             add_row(vectors, vector, splat(vectors[vector, at] / norm), rows, rank, length)
     for i in range(rank):
@@ -94,13 +95,13 @@ def remove(b: Basis, slot: int) -> None:
         vectors[vector, at] = vectors[vector, length - 1]
         vectors[vector, length - 1] = 0.0
     set_row(b.columns, slot, splat(1.0), b.columns, last, b.split)
-    b.members[slot], b.counts[0] = b.members[last], last
+    b.members[slot], b.counts[SIZE] = b.members[last], last
 
 
 @inner
 def correlate(b: Basis) -> None:
     """Work the residual out anew from the coefficients, and put the columns' products with it in ``work``."""
-    size = b.counts[0]
+    size = b.counts[SIZE]
     for i in range(size):
         b.work[i] = -b.vectors[RESIDUAL, b.split + i]
     set_row(b.vectors, RESIDUAL, splat(1.0), b.vectors, SIGNAL, b.split)
@@ -112,8 +113,8 @@ def correlate(b: Basis) -> None:
 def refit(b: Basis, level: float) -> float:
     """Make each column's product with the residual equal ``level``. Returns by how much the worst one was off."""
     correlate(b)
-    length, worst = b.split + b.counts[0], 0.0
-    for i in range(b.counts[0]):
+    length, worst = b.split + b.counts[SIZE], 0.0
+    for i in range(b.counts[SIZE]):
         b.vectors[SPARE, b.split + i], worst = b.work[i] - level, max(worst, abs(b.work[i] - level))
-    project(b.vectors, RESIDUAL, SPARE, b.rows, b.counts[1], b.split, length, length)
+    project(b.vectors, RESIDUAL, SPARE, b.rows, b.counts[RANK], b.split, length, length)
     return worst

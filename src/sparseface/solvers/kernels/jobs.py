@@ -30,20 +30,20 @@ class JointFit(NamedTuple):
     codes: np.ndarray  # one row for each of them, and a column a view; padded
     objective: float
     gap: float
-    steps: int
+    steps: int  # Newton's, or ADMM's rounds
 
 
 class Outcome(NamedTuple):
     fit: JointFit
-    doubt: float  # how far rounding in the Gram matrices may have moved the gap; 0 if it comes from the residuals
-    yielded: bool  # ADMM promises to be faster, and the fit is empty
+    gram_error: float  # how far rounding in Gram matrices may have moved the gap; 0 if it comes from the residuals
+    prefers_admm: bool  # ADMM promises to be faster, and the fit is empty
     unexplained: float  # the share of the signal that the working set has not explained
 
 
 class _Residuals(NamedTuple):
     values: np.ndarray  # one row a view
-    squared: float  # r'r
-    overlap: float  # r'y
+    rss: float  # the residual sum of squares
+    r_dot_y: float
 
 
 class _Layout(NamedTuple):
@@ -103,7 +103,7 @@ def _gram_problem(C: np.ndarray, views: Views, size: int) -> np.ndarray:
 
 @allocating
 def _residuals(C: np.ndarray, views: Views, codes: np.ndarray, w: int) -> _Residuals:
-    left, mix, squared, overlap = np.empty(views.rows.shape), zeros(1, w + 1), 0.0, 0.0
+    left, mix, rss, r_dot_y = np.empty(views.rows.shape), zeros(1, w + 1), 0.0, 0.0
     mix[0, w] = 1
     for view in range(len(left)):
         for i in range(w):
@@ -111,8 +111,8 @@ def _residuals(C: np.ndarray, views: Views, codes: np.ndarray, w: int) -> _Resid
         for t in range(views.sizes[view]):
             row, weight = views.rows[view, t], views.weights[view, t]
             left[view, t] = r = weight * total(dot(C, row, mix, 0, w + 1))
-            squared, overlap = squared + r * r, overlap + r * weight * C[row, w]
-    return _Residuals(left, squared, overlap)
+            rss, r_dot_y = rss + r * r, r_dot_y + r * weight * C[row, w]
+    return _Residuals(left, rss, r_dot_y)
 
 
 @allocating
@@ -122,11 +122,11 @@ def _group_scores(atoms: Dictionary, views: Views, bounds: np.ndarray, residuals
     rough, scores = empty(2, bounds[-1], np.float32), np.empty(len(bounds) - 1)
     error = rough_scores(atoms, views, 0, K, residuals, lam, rough)
     for group in range(len(scores)):
-        squared, doubt = 0.0, 0.0
+        squared, slack = 0.0, 0.0
         for i in range(bounds[group], bounds[group + 1]):
             squared += np.float64(rough[0, i]) ** 2
-            doubt += 2 * error * atoms.norms[i]
-        if 1 < squared < (1 + doubt) ** 2:
+            slack += 2 * error * atoms.norms[i]
+        if 1 < squared < (1 + slack) ** 2:
             squared = 0.0
             for i in range(bounds[group], bounds[group + 1]):
                 for view in range(K):
@@ -192,7 +192,7 @@ def _newton_costs_more(K: int, L: int, n: int, w: float, groups: float) -> bool:
 
 
 @inner
-def _gram_doubt(G: np.ndarray, codes: np.ndarray, w: int, lam: float, objective: float) -> float:
+def _gram_error(G: np.ndarray, codes: np.ndarray, w: int, lam: float, objective: float) -> float:
     """Rounding in Gram matrices grows with the terms of ``y - A x``, however well they cancel."""
     atoms, terms = 0.0, 0.0
     for block in range(len(G)):
@@ -226,7 +226,7 @@ def solve(
     energy, unexplained = 0.0, 1.0
     if not few:
         signal = _residuals(_compact(atoms.exact, y, np.empty(0, np.int64)), views, zeros(0, K), 0)
-        energy, scores = signal.squared, _group_scores(atoms, views, bounds, signal.values, lam)
+        energy, scores = signal.rss, _group_scores(atoms, views, bounds, signal.values, lam)
     may_yield = may_yield and not few and _is_incoherent(atoms, views, y, scores, lam)
     while True:
         members = _working_set(atoms.exact, bounds, eta, scores)
@@ -244,22 +244,23 @@ def solve(
         C, gram = _compact(atoms.exact, y, local.columns), few or w < L
         B = _gram_problem(C, views, w + 1) if gram else _problem(C, views, w + 1, L)
         found = newton.minimise(B, gram, local.bounds, local.eta, lam, accuracy, max_iter - steps)
-        codes, U, overlap = found.codes, found.correlations, found.overlap
-        steps, squared, penalty, peak = steps + found.steps, overlap, 0.0, 1.0
+        codes, U, r_dot_y = found.codes, found.correlations, found.r_dot_y
+        steps, penalty, peak = steps + found.steps, 0.0, 1.0
         for g, group in enumerate(members):
             eta[group] = local.eta[g]
             penalty += lam * np.sqrt(newton.group_product(codes, codes, local.bounds, g))
         if few:
+            rss = r_dot_y  # less x'u
             for g in range(len(members)):
-                squared -= newton.group_product(codes, U, local.bounds, g)
+                rss -= newton.group_product(codes, U, local.bounds, g)
                 peak = max(peak, np.sqrt(newton.group_product(U, U, local.bounds, g)) / lam)
         else:
             left = _residuals(C, views, codes, w)
-            squared, overlap, scores = left.squared, left.overlap, _group_scores(atoms, views, bounds, left.values, lam)
-            unexplained = squared / max(energy * (1 - w / L), squared, 1e-300)  # any w atoms explain w / L of it
+            rss, r_dot_y, scores = left.rss, left.r_dot_y, _group_scores(atoms, views, bounds, left.values, lam)
+            unexplained = rss / max(energy * (1 - w / L), rss, 1e-300)  # any w atoms explain w / L of it
             for score in scores:
                 peak = max(peak, score)
-        objective, gap = relative_gap(squared, overlap, penalty, peak)
+        objective, gap = relative_gap(rss, r_dot_y, penalty, peak)
         if gap <= tol or steps >= max_iter:
-            doubt = _gram_doubt(B, codes, w, lam, objective) if few else 0.0
-            return Outcome(JointFit(local.columns, codes, objective, gap, steps), doubt, False, unexplained)
+            gram_error = _gram_error(B, codes, w, lam, objective) if few else 0.0
+            return Outcome(JointFit(local.columns, codes, objective, gap, steps), gram_error, False, unexplained)

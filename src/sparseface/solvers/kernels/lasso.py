@@ -11,14 +11,12 @@ import numpy as np
 
 from sparseface.lanes import WIDTH, add_row, dot, empty, inner, kernel, load, maximum, set_row, splat, total, zeros
 from sparseface.solvers.kernels import basis
-from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, Basis, squared
+from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RANK, RESIDUAL, SIGNAL, SIZE, Basis, squared
 from sparseface.solvers.kernels.products import multiply
 from sparseface.solvers.kernels.screening import Certificate, Dictionary, Views, relative_gap, rough_scores, strongest
 
 POOL = 16  # atoms in the first pool
-DEPENDENT = (
-    1e-20  # an atom lies in the span of the active ones if no more than this share of its squared norm is outside
-)
+DEPENDENT = 1e-20  # an atom lies in the span of the active ones if only this share of its squared norm is outside
 SETTLE_EVERY = 64  # steps, as rounding errors pile up
 DRIFT = 1e-6  # an active correlation that is off by this share of lambda has the basis rebuilt
 
@@ -60,7 +58,7 @@ def _admit(b: Basis, pool: Pool, row: int, sign: float) -> None:
 def _pivot(b: Basis) -> float:
     """The squared norm of DIRECTION, or 0 if the entering atom depends on the active ones."""
     pivot = squared(b, DIRECTION)
-    return pivot if pivot > DEPENDENT * squared(b, ENTERING) and b.counts[1] + 1 < len(b.members) else 0.0
+    return pivot if pivot > DEPENDENT * squared(b, ENTERING) and b.counts[RANK] + 1 < len(b.members) else 0.0
 
 
 @inner
@@ -69,7 +67,7 @@ def _keep_if_independent(b: Basis) -> None:
     if pivot > 0:
         basis.extend(b, pivot)
     else:
-        basis.remove(b, b.counts[0] - 1)
+        basis.remove(b, b.counts[SIZE] - 1)
 
 
 @inner
@@ -79,7 +77,7 @@ def _settle(b: Basis, lam: float, drift: float) -> None:
     One that was off by more than ``drift`` shows that nearly dependent atoms have spoiled the basis.
     """
     if basis.refit(b, lam) > drift:
-        size = b.counts[0]
+        size = b.counts[SIZE]
         basis.restart(b)
         for i in range(size):
             set_row(b.vectors, ENTERING, splat(1.0), b.columns, i, b.split)
@@ -89,7 +87,7 @@ def _settle(b: Basis, lam: float, drift: float) -> None:
             basis.refit(b, lam)
     while True:
         worst, excess = -1, 0.0
-        for i in range(b.counts[0]):
+        for i in range(b.counts[SIZE]):
             if b.vectors[RESIDUAL, b.split + i] > excess:
                 worst, excess = i, b.vectors[RESIDUAL, b.split + i]
         if worst < 0:
@@ -98,11 +96,11 @@ def _settle(b: Basis, lam: float, drift: float) -> None:
 
 
 @inner
-def _raise(b: Basis, excess: float) -> None:
+def _enter(b: Basis, excess: float) -> None:
     """Raise the entering atom's coefficient until its correlation has fallen by ``excess``."""
-    vectors, split, entering = b.vectors, b.split, b.counts[0] - 1
+    vectors, split, entering = b.vectors, b.split, b.counts[SIZE] - 1
     while True:
-        pivot, size = _pivot(b), b.counts[0]
+        pivot, size = _pivot(b), b.counts[SIZE]
         step, blocked = excess / pivot if pivot > 0 else 1e300, -1
         flipped = splat(0.0)
         for t in range(split, split + size, WIDTH):
@@ -136,7 +134,7 @@ def _begin(
             pool.atoms[0] = atom
             _gather(A, views, view, pool, 1)
             _admit(b, pool, 0, np.sign(code[atom]))
-            b.vectors[RESIDUAL, b.split + b.counts[0] - 1], code[atom] = -abs(code[atom]), 0.0
+            b.vectors[RESIDUAL, b.split + b.counts[SIZE] - 1], code[atom] = -abs(code[atom]), 0.0
             _keep_if_independent(b)
     _settle(b, lam, np.inf)
 
@@ -153,7 +151,7 @@ def _drain(b: Basis, pool: Pool, count: int, lam: float, tol: float, most: int) 
         done = peak <= lam * (1 + tol / 4) or steps >= most
         if not done:
             _admit(b, pool, best, np.sign(products[best]))
-            _raise(b, peak - lam)
+            _enter(b, peak - lam)
             steps += 1
         if steps and (done or steps % SETTLE_EVERY == 0):
             _settle(b, lam, DRIFT * lam)
@@ -166,12 +164,12 @@ def _finish(b: Basis, lam: float, peak: float, code: np.ndarray) -> Certificate:
     """Write the ``code`` and certify it, given the largest correlation of the other atoms."""
     basis.correlate(b)
     penalty = 0.0
-    for i in range(b.counts[0]):
+    for i in range(b.counts[SIZE]):
         member, x = b.members[i], -b.vectors[RESIDUAL, b.split + i]
         code[max(member, ~member)] = x if member >= 0 else -x
         penalty, peak = penalty + lam * abs(x), max(peak, abs(b.work[i]))
-    overlap = total(dot(b.vectors, RESIDUAL, b.vectors, SIGNAL, b.split))
-    return relative_gap(squared(b, RESIDUAL), overlap, penalty, peak / lam)
+    r_dot_y = total(dot(b.vectors, RESIDUAL, b.vectors, SIGNAL, b.split))
+    return relative_gap(squared(b, RESIDUAL), r_dot_y, penalty, peak / lam)
 
 
 @kernel
@@ -189,9 +187,9 @@ def solve(
         _begin(b, atoms.exact, views, view, Y[signal], code, lam, pool)
         while True:
             rough_scores(atoms, views, view, view + 1, b.vectors[RESIDUAL:], lam, scores)
-            for i in range(b.counts[0]):
+            for i in range(b.counts[SIZE]):
                 scores[0, max(b.members[i], ~b.members[i])] = 0
-            wanted = count + b.counts[0] // 2
+            wanted = count + b.counts[SIZE] // 2
             found = strongest(scores[0, :n], wanted, pool.atoms)
             if found > len(pool.columns):
                 pool = Pool(pool.atoms, zeros(2 * found, L), pool.products)

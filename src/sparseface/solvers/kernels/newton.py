@@ -17,7 +17,7 @@ ROUNDING_SLACK = 1e-9  # a rise by this share of the objective is taken for roun
 class Minimum(NamedTuple):
     codes: np.ndarray  # (atoms, views), padded
     correlations: np.ndarray  # each atom's with each view's residual
-    overlap: float  # sum_j y_j' r_j
+    r_dot_y: float  # sum_j y_j' r_j
     steps: int
 
 
@@ -49,10 +49,10 @@ def minimise(
                 scales[size] = np.sqrt((1 + ratio) / (2 * squared + 1e-30)) / lam
                 size += 1
         if steps >= max_steps or (steps > 0 and violation <= tol):
-            return Minimum(ridge.codes(B, gram, now), now.U, now.value, steps)
+            return Minimum(ridge.codes(B, gram, now), now.U, now.r_dot_y, steps)
         H = ridge.hessian(B, gram, bounds, now, moving[:size], scales)
         target = nonnegative_step(H, gradient[:size], start[:size])
-        slope, growth, step, before = 0.0, 0.0, 1.0, now.value
+        slope, growth, step, before = 0.0, 0.0, 1.0, now.r_dot_y
         for k in range(size):
             slope += gradient[k] * (target[k] - start[k])
             growth += target[k] - start[k]
@@ -60,7 +60,7 @@ def minimise(
             for k in range(size):
                 eta[moving[k]] = (1 - step) * start[k] + step * target[k]
             now = ridge.solve(B, gram, bounds, eta, lam)
-            rise = now.value - before + step * lam * growth
+            rise = now.r_dot_y - before + step * lam * growth
             if rise <= ROUNDING_SLACK * (before + lam * mass) + SUFFICIENT_DECREASE * step * slope:
                 break
             step /= 2

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparseface.lanes import WIDTH, add_row, allocating, dot, empty, inner, kernel, load, set_row, splat, store, total
 from sparseface.solvers.kernels import basis
-from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RESIDUAL, SIGNAL, SPARE, Basis, squared
+from sparseface.solvers.kernels.basis import DIRECTION, ENTERING, RANK, RESIDUAL, SIGNAL, SIZE, SPARE, Basis, squared
 from sparseface.solvers.kernels.products import project, subtract
 from sparseface.solvers.kernels.screening import ROUNDING_32, Dictionary
 from sparseface.solvers.kernels.supports import (
@@ -44,7 +44,7 @@ class Walk(NamedTuple):
 
     sizes: np.ndarray
     complexities: np.ndarray
-    squared: np.ndarray  # of the residual
+    rss: np.ndarray  # the residual sum of squares
     changed: np.ndarray  # features in the order they entered or left
     drift: float  # a member's largest product with the last residual, which only rounding keeps from 0
 
@@ -55,7 +55,7 @@ class Fits(NamedTuple):
     coef: np.ndarray
     support: np.ndarray
     complexity: np.ndarray
-    squared: np.ndarray  # of the residual
+    rss: np.ndarray  # the residual sum of squares
     inexact: np.ndarray  # nearly dependent atoms have spoiled the coefficients, and they need fitting anew
 
 
@@ -68,7 +68,7 @@ def _empty_walk(most: int) -> Walk:
 def _end(walk: Walk, fit: Basis, steps: int, changed: int) -> Walk:
     """Mend the fit's rounding, and cut the walk to its length."""
     drift = basis.refit(fit, 0.0)
-    return Walk(walk.sizes[:steps], walk.complexities[:steps], walk.squared[:steps], walk.changed[:changed], drift)
+    return Walk(walk.sizes[:steps], walk.complexities[:steps], walk.rss[:steps], walk.changed[:changed], drift)
 
 
 @kernel
@@ -90,14 +90,14 @@ class _Scores(NamedTuple):
 @inner
 def _pivot(atoms: Dictionary, fit: Basis) -> float:
     """The squared norm of DIRECTION, or 0 if the entering atom depends on the others."""
-    pivot, size = squared(fit, DIRECTION), fit.counts[0]
+    pivot, size = squared(fit, DIRECTION), fit.counts[SIZE]
     if pivot > COHERENT * squared(fit, ENTERING):
         return pivot
     terms = 0.0
     for i in range(size):
         terms += (fit.vectors[DIRECTION, fit.split + i] * atoms.norms[fit.members[i]] * atoms.scale) ** 2
     if pivot < OBLIQUE * terms:
-        project(fit.vectors, DIRECTION, DIRECTION, fit.rows, fit.counts[1], 0, fit.split, fit.split + size)
+        project(fit.vectors, DIRECTION, DIRECTION, fit.rows, fit.counts[RANK], 0, fit.split, fit.split + size)
         pivot = squared(fit, DIRECTION)
     return pivot if pivot > DEPENDENT * terms else 0.0
 
@@ -105,7 +105,7 @@ def _pivot(atoms: Dictionary, fit: Basis) -> float:
 @inner
 def _add(atoms: Dictionary, tables: Tables, fit: Basis, node: int, scores: _Scores, unit: float) -> float:
     """Fit one more atom. Returns the rounding error that updating the correlations has added to them."""
-    vectors, size, at = fit.vectors, fit.counts[0] + 1, np.uint64(node)
+    vectors, size, at = fit.vectors, fit.counts[SIZE] + 1, np.uint64(node)
     if len(tables.gram):
         set_row(vectors, ENTERING, splat(1.0), tables.by_atom, node, fit.split)
     else:
@@ -175,20 +175,20 @@ def _grow(
     singles = len(s.neighbours) == 0 and not s.whole_blocks  # there is no graph to consult
     for i in range(p):
         weights[i] = 1 / atoms.norms[i] ** 2 / (s.costs[i] + s.component_cost if singles else 1.0)
-    for i in range(fit.counts[0]):
+    for i in range(fit.counts[SIZE]):
         weights[fit.members[i]] = 0
-    complexity, floor = rebuild(s, F, fit.members[: fit.counts[0]]), EXACT_FIT * squared(fit, SIGNAL)
-    unit, error, exact, steps, before = 1e150, 0.0, False, 0, fit.counts[0]
+    complexity, floor = rebuild(s, F, fit.members[: fit.counts[SIZE]]), EXACT_FIT * squared(fit, SIGNAL)
+    unit, error, exact, steps, before = 1e150, 0.0, False, 0, fit.counts[SIZE]
     while True:
-        left, size = squared(fit, RESIDUAL), fit.counts[0]
-        walk.sizes[steps], walk.complexities[steps], walk.squared[steps] = size, complexity, left
-        if left <= floor or size >= most:
+        rss, size = squared(fit, RESIDUAL), fit.counts[SIZE]
+        walk.sizes[steps], walk.complexities[steps], walk.rss[steps] = size, complexity, rss
+        if rss <= floor or size >= most:
             break
         if exact:
-            unit, error = np.sqrt(left), 0.0
+            unit, error = np.sqrt(rss), 0.0
             _correlate_exactly(atoms, fit, scores, unit)
-        elif len(tables.gram) == 0 or left < STALE * unit**2:
-            unit, error = np.sqrt(left), ROUNDING_32
+        elif len(tables.gram) == 0 or rss < STALE * unit**2:
+            unit, error = np.sqrt(rss), ROUNDING_32
             _correlate_roughly(atoms, fit, scores, unit)
         for i in range(p):
             energy[i] = correlations[0, i] * correlations[0, i] * weights[i]
@@ -209,15 +209,15 @@ def _grow(
             continue
         if block < 0 or complexity + change > budget + BUDGET_SLACK or size > most:
             break
-        rank = fit.counts[1]
+        rank = fit.counts[RANK]
         for k in range(first, last):
             feature = k if singles else s.blocks[k]
             if F.parent[feature] < 0:
-                walk.changed[fit.counts[0] - before] = feature
+                walk.changed[fit.counts[SIZE] - before] = feature
                 join(s, F, feature)
                 error += _add(atoms, tables, fit, feature, scores, unit)
-        if singles and fit.counts[1] == rank:  # even the best atom adds nothing, so its slot is given back
-            fit.counts[0] -= 1
+        if singles and fit.counts[RANK] == rank:  # even the best atom adds nothing, so its slot is given back
+            fit.counts[SIZE] -= 1
             break
         complexity, steps = complexity + change, steps + 1
     return steps + 1
@@ -226,11 +226,11 @@ def _grow(
 @kernel
 def grow(atoms: Dictionary, tables: Tables, s: Structure, fit: Basis, most: int, budget: float) -> Walk:
     """Add blocks until the next would pass ``most`` features or the ``budget``."""
-    (m, p), before, walk = atoms.exact.shape, fit.counts[0], _empty_walk(most)
+    (m, p), before, walk = atoms.exact.shape, fit.counts[SIZE], _empty_walk(most)
     weights, energy, factors = np.empty(p, np.float32), np.empty(p, np.float32), np.empty(max(m, most), np.float32)
     scores = _Scores(empty(1, p, np.float32), weights, energy, np.arange(m), factors, np.empty(p))
     steps = _grow(atoms, tables, s, fit, most, budget, empty_support(s), scores, walk)
-    return _end(walk, fit, steps, fit.counts[0] - before)
+    return _end(walk, fit, steps, fit.counts[SIZE] - before)
 
 
 @kernel
@@ -245,7 +245,7 @@ def forward(atoms: Dictionary, tables: Tables, s: Structure, Y: np.ndarray, most
         walk = grow(atoms, tables, s, fit, most, budget)
         for i, member in enumerate(walk.changed):
             fits.coef[k, member], fits.support[k, member] = -fit.vectors[RESIDUAL, fit.split + i], True
-        fits.complexity[k], fits.squared[k] = walk.complexities[-1], squared(fit, RESIDUAL)
+        fits.complexity[k], fits.rss[k] = walk.complexities[-1], squared(fit, RESIDUAL)
         fits.inexact[k] = walk.drift > DRIFT * atoms.scale * np.sqrt(squared(fit, SIGNAL))
     return fits
 
@@ -253,19 +253,19 @@ def forward(atoms: Dictionary, tables: Tables, s: Structure, Y: np.ndarray, most
 @kernel
 def prune(s: Structure, fit: Basis, least: int, m: int) -> Walk:
     """Drop what pays least for itself, down to ``least`` features."""
-    F, size, before = empty_support(s), fit.counts[0], fit.counts[0]
+    F, size, before = empty_support(s), fit.counts[SIZE], fit.counts[SIZE]
     complexity, walk, loss, steps = rebuild(s, F, fit.members[:size]), _empty_walk(size), np.zeros(len(s.costs)), 0
     floor = EXACT_FIT * squared(fit, SIGNAL) + 1e-300
     while True:
-        left = squared(fit, RESIDUAL)
-        walk.sizes[steps], walk.complexities[steps], walk.squared[steps] = size, complexity, left
+        rss = squared(fit, RESIDUAL)
+        walk.sizes[steps], walk.complexities[steps], walk.rss[steps] = size, complexity, rss
         steps += 1
         if size <= least:
             break
-        per_bit = 2 * np.log(2) * NOISE_FACTOR * max(left, floor) / max(m - size, 1)
+        per_bit = 2 * np.log(2) * NOISE_FACTOR * max(rss, floor) / max(m - size, 1)
         for t in range(fit.split, fit.split + size, WIDTH):  # the diagonal of the inverse Gram matrix
             diagonal = splat(1e-300)
-            for i in range(fit.counts[1]):
+            for i in range(fit.counts[RANK]):
                 diagonal = diagonal + load(fit.rows, i, t) * load(fit.rows, i, t)
             store(fit.vectors, SPARE, t, load(fit.vectors, RESIDUAL, t) * load(fit.vectors, RESIDUAL, t) / diagonal)
         for i in range(size):

@@ -44,7 +44,7 @@ class Ridge(NamedTuple):
     U: np.ndarray  # (atoms, 8 blocks) correlations with the residual
     used: np.ndarray  # the atoms with a positive eta
     roots: np.ndarray  # their sqrt(eta / lam)
-    value: float
+    r_dot_y: float  # sum_j y_j' r_j
 
 
 @kernel
@@ -137,13 +137,13 @@ def _by_gram(G: np.ndarray, block: int, M: np.ndarray, r: Ridge) -> float:
 
 @allocating
 def solve(B: np.ndarray, gram: bool, bounds: np.ndarray, eta: np.ndarray, lam: float) -> Ridge:
-    """Atoms ``bounds[g]`` to ``bounds[g + 1] - 1`` share ``eta[g]``. The value is ``sum_j y_j' r_j``."""
+    """Atoms ``bounds[g]`` to ``bounds[g + 1] - 1`` share ``eta[g]``."""
     blocks, w = len(B), bounds[-1]
     used, roots, count = np.empty(w, np.int64), np.empty(w), 0
     for group in range(len(eta)):
         for i in range(bounds[group], bounds[group + 1] if eta[group] > 0 else 0):
             used[count], roots[count], count = i, np.sqrt(eta[group] / lam), count + 1
-    size, value = count if gram else B.shape[2] // WIDTH, 0.0
+    size, r_dot_y = count if gram else B.shape[2] // WIDTH, 0.0
     side = (size + 3) // 4 * 4
     factors = empty(blocks * side, WIDTH * (side + 1), np.float64).reshape(blocks, side, WIDTH * (side + 1))
     solved, U = empty(blocks, WIDTH * size, np.float64), empty(w, WIDTH * blocks, np.float64)
@@ -154,8 +154,8 @@ def solve(B: np.ndarray, gram: bool, bounds: np.ndarray, eta: np.ndarray, lam: f
         for a in range(len(M)):
             for t in range(0, WIDTH * (a | 3) + 1, WIDTH):
                 store(M, a, t, splat(1.0 if t == WIDTH * a else 0.0))
-        value += _by_gram(B[block], block, M, r) if gram else _by_rows(B[block], block, M, r, scaled)
-    return Ridge(r.factors, r.solved, r.U, r.used, r.roots, value)
+        r_dot_y += _by_gram(B[block], block, M, r) if gram else _by_rows(B[block], block, M, r, scaled)
+    return Ridge(r.factors, r.solved, r.U, r.used, r.roots, r_dot_y)
 
 
 @inner

@@ -151,10 +151,10 @@ def is_copy(A: np.ndarray, bounds: np.ndarray, group: int, other: int) -> bool:
 
 
 @inner
-def relative_gap(squared: float, overlap: float, penalty: float, peak: float) -> Certificate:
-    """The objective, and its gap to the dual point ``r / peak``, from ``r'r`` and ``r'y``."""
-    objective = 0.5 * squared + penalty
-    gap = (objective - overlap / peak + 0.5 * squared / peak**2) / (objective + 1e-300)
+def relative_gap(rss: float, r_dot_y: float, penalty: float, peak: float) -> Certificate:
+    """The objective, and its gap to the dual point ``r / peak``. ``rss`` is the residual sum of squares."""
+    objective = 0.5 * rss + penalty
+    gap = (objective - r_dot_y / peak + 0.5 * rss / peak**2) / (objective + 1e-300)
     return Certificate(objective, max(gap, 0.0) if abs(gap) < np.inf else np.inf)  # a maximum would pass over NaN
 
 

@@ -21,8 +21,8 @@ LEAST_RHO, RHO_FACTOR, RHO_POWER = 10, 6, 0.65
 
 
 class _Check(NamedTuple):
-    squared: float  # r'r
-    overlap: float  # r'y
+    rss: float  # the residual sum of squares
+    r_dot_y: float
     peak: float  # the largest ||u||
 
 
@@ -61,22 +61,22 @@ def _norms(squares: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
 def _check(A: np.ndarray, views: Views, bounds: np.ndarray, y: np.ndarray, X: np.ndarray, U: np.ndarray) -> _Check:
     """Fill ``U`` with the correlations at ``X``."""
     r, squares, norms = np.empty(views.rows.shape[1]), np.zeros(A.shape[1]), np.empty(len(bounds) - 1)
-    squared, overlap, peak = 0.0, 0.0, 0.0
+    rss, r_dot_y, peak = 0.0, 0.0, 0.0
     for view in range(len(views.sizes)):
         for t in range(views.sizes[view]):
             row, fitted = np.uint64(views.rows[view, t]), 0.0
             for i in range(A.shape[1]):
                 fitted += A[row, i] * X[view, i]
             r[t] = views.weights[view, t] * (y[row] - fitted)
-            squared += r[t] ** 2
-            overlap += r[t] * views.weights[view, t] * y[row]
+            rss += r[t] ** 2
+            r_dot_y += r[t] * views.weights[view, t] * y[row]
         correlate(A, views, view, r, U, view)
         for i in range(len(squares)):
             squares[i] += U[view, i] ** 2
     _norms(squares, bounds, norms)
     for norm in norms:
         peak = max(peak, norm)
-    return _Check(squared, overlap, peak)
+    return _Check(rss, r_dot_y, peak)
 
 
 @inner
@@ -129,7 +129,7 @@ def solve(
     max_rounds: int,
     unexplained: float,
 ) -> JointFit:
-    """The fit's steps are rounds. Gives up once the gap falls slowly."""
+    """A step of the fit is a round of iterations, with one check of the gap. Gives up once the gap falls slowly."""
     (m, n), (K, L) = atoms.rough.shape, views.rows.shape
     V, X, U, work = zeros(K, n), zeros(K, n), zeros(K, n), empty(2, n, np.float32)
     kept, squares, norms = np.zeros(n), np.zeros(n), np.zeros(len(bounds) - 1)
@@ -138,7 +138,7 @@ def solve(
     Q, unit, rounds, gap, iterations = _whitened(atoms, views, rho), peak / rho, 0, 1.0, FIRST_ROUND
     while True:
         for view in range(K):
-            for i in range(n):
+            for i in range(n):  # until the next check, U holds the base of the steps
                 U[view, i] = U[view, i] * (1 / rho) - X[view, i]
         for iteration in range(iterations):
             _step(Q, views, V, X, U, kept, unit, work, squares, iteration % 2 == 0)
@@ -155,7 +155,7 @@ def solve(
                 X[view, i] = kept[i] * V[view, i]
         check = _check(atoms.exact, views, bounds, y, X, U)
         before, rounds = gap, rounds + 1
-        objective, gap = relative_gap(check.squared, check.overlap, penalty, max(check.peak / lam, 1.0))
+        objective, gap = relative_gap(check.rss, check.r_dot_y, penalty, max(check.peak / lam, 1.0))
         rate = np.log(before / gap) / iterations
         if gap <= tol or rounds >= max_rounds or not rate > SLOWEST:
             _merge_copies(atoms.exact, bounds, norms, X)
