@@ -85,10 +85,8 @@ def solve(
     """
     if unknown := set(methods) - set(METHODS):
         raise SparsefaceError(f"methods must be among {', '.join(METHODS)}, not {', '.join(sorted(unknown))}")
-    if (
-        not 0 < scene.own < len(scene.dictionary)
-        or len({each.shape for each in (*scene.dictionary, scene.probe, scene.truth)}) > 1
-    ):
+    shapes = {image.shape for image in (*scene.dictionary, scene.probe, scene.truth)}
+    if not 0 < scene.own < len(scene.dictionary) or len(shapes) > 1:
         raise SparsefaceError("a case needs grey images of one shape, with photos of two people in its dictionary")
     papers.Settings(patch=patch, views=views)  # refuses what is out of range
     given = lam if isinstance(lam, Mapping) else {} if lam is None else dict.fromkeys(papers.METHODS, lam)
