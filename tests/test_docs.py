@@ -1,48 +1,45 @@
-"""The docs' examples run, and the README's print what it shows."""
+"""The docs' examples print what the docs show. The guides to albums and research are tested in cli/."""
 
 import re
-import shlex
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-
-
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert found
-    return "".join(found)
+SCORES = {"abs": 0.5, "rel": 0.2}  # they move with the processor, and each time the weights are fitted
+TABLE = "status   name  score\nmatch    s7     4.37\nunknown  -     -0.20\n2 files\n"
 
 
 @pytest.fixture
-def example(data, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def example(call, data, networks, monkeypatch):
+    """The README's ``people/`` and ``probes/``."""
     Path("att_faces.zip").symlink_to(data("att_faces.zip"))
-    subprocess.run([sys.executable, ROOT / "data_scripts/make_example.py", "att_faces.zip"], check=True)
+    monkeypatch.setattr(sys, "argv", ["make_example.py", "att_faces.zip"])
+    runpy.run_path(str(ROOT / "data_scripts/make_example.py"))
 
 
-def test_the_readme_shows_real_output(example, run, networks):
-    def without_decimals(text):  # which vary a little between processors
-        return re.sub(r"-?\d+\.\d+", "", text).split()
-
-    for step in blocks("README.md", "console").split("$ sparseface ")[1:]:
-        line, _, shown = step.partition("\n")
-        assert without_decimals(run(*shlex.split(line)).stdout) == without_decimals(shown)
+def test_the_readme_shows_real_output(example, follow):
+    follow("README.md", "console", **SCORES)
 
 
-def test_command_examples(example, run):
-    for line in blocks("docs/commands.md", "sh").splitlines():
-        assert run(*shlex.split(line)[1:]).stdout
+def test_the_commands_print_what_their_page_shows(example, follow):
+    follow("docs/commands.md", **SCORES)
 
 
-def test_api_examples(tmp_path, monkeypatch):
+def test_the_api_prints_what_its_page_shows(blocks, agrees, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(blocks("docs/api.md", "python"), names)
-    assert names["why"].name == "M-001"
+    exec("".join(blocks("docs/api.md", "python")), {})
+    printed = capsys.readouterr().out
+    if not agrees(printed, "".join(blocks("docs/api.md", "text")), abs=0.1):
+        pytest.fail(f"docs/api.md does not show what is printed, which is:\n\n{printed}", pytrace=False)
+
+
+def test_only_scores_may_differ_from_what_is_shown(agrees):
+    assert agrees(TABLE.replace("4.37", "4.90").replace("-0.20", " 0.10"), TABLE, **SCORES)
+    for old, new in ("s7", "s8"), ("match  ", "unknown"), ("2 files", "3 files"), ("4.37", "6.00"), (" 4.37", "4.37"):
+        assert not agrees(TABLE.replace(old, new), TABLE, **SCORES)
 
 
 def test_links_lead_somewhere():

@@ -1,37 +1,16 @@
 import csv
 import json
 import re
-import shlex
-import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
-from sparseface.cli import demo, evaluate, identify, research
-from sparseface.cli.app import app
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import papers, scenarios
 from sparseface.experiments.structured import OURS
-from sparseface.parallel import Workers
 from sparseface.recognition.recognizer import Recognizer
-
-
-@pytest.fixture
-def call(tmp_path, monkeypatch):
-    """Run a command in this process, in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-    for module in demo, evaluate, identify, research:  # start() changes the whole process
-        monkeypatch.setattr(module, "start", lambda *_: Workers())
-
-    def command(line, status=0):
-        done = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.output
-
-    return command
 
 
 def stored(path):
@@ -62,13 +41,13 @@ def test_reproduce_finds_what_the_papers_do_and_says_it_was_quick(call):
 
 
 def test_a_case_takes_settings_and_labels_what_it_shows(call):
-    said = call("case a --people w-1 m-001 --lam 0.3 --patch 6 --views 40 --normalize --figures pdf --out out")
+    said = call("case a --people w-1 m-001 --lam 0.3 --patch 6 --views 40 --normalize --figures pdf --out out").stdout
     assert "is W-001" in said and re.search(r"bolasso +0.3 of max +empty code", said)
     settings = stored("out/case-a.json")["run"]["settings"]
     assert [settings[key] for key in ("lam", "patch", "views", "normalize")] == [0.3, 6, 40, True]
     pdf = Path("out/case-a-reconstructions.pdf").read_bytes()
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
-    assert re.search(r"l1 +5000 absolute", call("case a --out paper"))
+    assert re.search(r"l1 +5000 absolute", call("case a --out paper").stdout)
     rows = list(csv.DictReader(Path("paper/case-a-results.csv").read_text().splitlines()))
     assert [(row["Relative lambda"], row["Absolute lambda"]) for row in rows[3:5]] == [("", "1000.0"), ("0.002", "")]
 
@@ -97,38 +76,36 @@ def test_what_does_not_apply_is_refused(line, message, call):
 
 @pytest.mark.parametrize("command", ["case a", "reproduce strong", "evaluate x", "demo"])
 def test_out_is_a_folder(command, call):
-    assert "--figures" in call(f"{command} --out fig.pdf", status=2) and not Path("fig.pdf").exists()
+    assert "--figures" in call(f"{command} --out fig.pdf", status=2).output and not Path("fig.pdf").exists()
 
 
 def test_identify_takes_lambda(call, rendered):
     gallery = rendered.select(condition=range(1, 8))
     Recognizer().enroll(gallery.images, gallery.names, cropped=True).save("g")
     Image.fromarray(rendered.images[23]).save("p.png")
-    dense, sparse = (json.loads(call(f"identify g p.png --method l1 --format json --lam {f}")) for f in (0.001, 0.9))
+    dense, sparse = (
+        json.loads(call(f"identify g p.png --method l1 --format json --lam {f}").stdout) for f in (0.001, 0.9)
+    )
     assert dense[0]["score"] < sparse[0]["score"]
     with pytest.raises(SparsefaceError, match="papers' methods"):
         call("identify g p.png --lam 0.1")
 
 
-def test_the_guide_runs(call, data, orl, monkeypatch):
+def test_the_guide_prints_what_it_shows(call, follow, blocks, data, orl, monkeypatch):
     monkeypatch.setenv("SPARSEFACE_DEEP", "0")  # the examples need no network, and are quicker without
-    page = (Path(__file__).parents[2] / "docs/research.md").read_text("utf-8")
-
-    def blocks(language):
-        return "".join(map(textwrap.dedent, re.findall(rf"```{language}\n(.*?) *```", page, re.DOTALL)))
-
+    guide = "docs/research.md"
     Path("att_faces.zip").symlink_to(data("att_faces.zip"))
-    Path("split.csv").write_text(blocks("csv"))
-    Path("pairs.txt").write_text(blocks("text"))
+    Path("split.csv").write_text(*blocks(guide, "csv"))
+    Path("pairs.txt").write_text(*blocks(guide, "text"))
     for role, name in ("probe", "s3"), ("adversary", "s7"):
         Image.fromarray(scenarios.sunglasses(orl.select(name=name).images[-1]).image).save(f"{role}.jpg")
-    for line in blocks("sh").splitlines():
-        call(line.removeprefix("sparseface "))
+    follow(guide, abs=0.05, rel=0.02)
+    page = (Path(__file__).parents[2] / guide).read_text("utf-8")
     assert all(Path(file).exists() for file in re.findall(r"`((?:first|mine|study)/\S+)`", page))
     for option in "--split split.csv", "--pairs pairs.txt":
         call(f"evaluate att_faces.zip --method l1 {option} --out lists")
     assert stored("lists/evaluation.json")["rows"][0]["strangers"] == 1 and stored("lists/pairs.json")["same"] == 2
     names = {}
-    exec(blocks("python"), names)
+    exec("".join(blocks(guide, "python")), names)
     assert [row["method"] for row in names["results"]["rows"]] == list(names["methods"])
     assert all(Path(file).exists() for file in ("figure.pdf", "study/evaluation-curves.pdf", "pairs/pairs-roc.png"))
