@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
@@ -9,7 +6,6 @@ from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparseface import SparseRegressor, SparseRepresentationClassifier
-from sparseface.datasets import load
 from sparseface.estimators import EmptyCodeWarning
 from sparseface.solvers import bootstrap, line, patches
 
@@ -74,9 +70,7 @@ def test_an_empty_code_warns_and_the_nearest_sample_answers(options):
         SparseRegressor(**options).fit(X, X[:, 0])
 
 
-@pytest.mark.skipif("SPARSEFACE_DATA" not in os.environ, reason="needs the ORL faces")
-def test_bolasso_on_patches_of_real_faces():
-    faces = load(Path(os.environ["SPARSEFACE_DATA"]) / "att_faces.zip")
-    X, y, photo = faces.pixels((96, 80)), np.array(faces.names), np.arange(400) % 10
+def test_bolasso_on_patches_of_real_faces(orl):
+    X, y, photo = orl.pixels((96, 80)), orl.names, np.arange(400) % 10
     model = SparseRepresentationClassifier("bolasso", samples=patches((96, 80), 12, 200), tol=1e-3)
     assert model.fit(X[photo < 5], y[photo < 5]).score(X[photo == 7], y[photo == 7]) > 0.7

@@ -9,7 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from typer.main import get_command
 
+from sparseface import SparsefaceError
+from sparseface.cli.app import app
 from sparseface.datasets import write_rendered
 from sparseface.experiments import protocols
 
@@ -118,32 +121,28 @@ def test_enrolling_again_adds_only_what_is_new_and_replace_drops_the_rest(home, 
         ("reproduce table9 --out out", "no experiment"),
     ],
 )
-def test_the_usual_mistakes_get_a_clear_message(line, message, home, run):
+def test_the_usual_mistakes_get_a_clear_message(line, message, home, call, monkeypatch):
     (home / "empty").mkdir(exist_ok=True)
-    assert message in run(*line.split(), status=2, cwd=home).stderr
+    monkeypatch.chdir(home)
+    with pytest.raises(SparsefaceError, match=message):
+        call(line)
     assert not (home / "new").exists()
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "",
-        "demo",
-        "enroll",
-        "identify",
-        "explain",
-        "evaluate",
-        "case",
-        "reproduce",
-        "gallery",
-        "gallery list",
-        "gallery remove",
-        "gallery rename",
-        "gallery compact",
-    ],
-)
-def test_every_help_has_an_example(command, run):
-    assert re.search(rf"Examples?:\n +sparseface {command}", run(*command.split(), "--help").stdout)
+def test_a_mistake_is_one_line_and_status_2(home, run):
+    done = run("gallery", "remove", "g", "nobody", status=2, cwd=home)
+    assert (done.stdout, done.stderr) == ("", "error: nobody is called nobody in g\n")
+
+
+def commands(group, words=""):
+    yield words
+    for name, command in getattr(group, "commands", {}).items():
+        yield from commands(command, f"{words} {name}".strip())
+
+
+@pytest.mark.parametrize("command", list(commands(get_command(app))))
+def test_every_help_has_an_example(command, call):
+    assert re.search(rf"Examples?:\n +sparseface {command}", call(f"{command} --help").stdout)
 
 
 def test_commands_load_only_what_they_need(home):

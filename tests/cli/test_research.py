@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,16 @@ from PIL import Image
 
 from sparseface.errors import SparsefaceError
 from sparseface.experiments import papers, scenarios
-from sparseface.experiments.structured import OURS
+from sparseface.experiments.statistics import VERDICTS
+from sparseface.experiments.structured import OURS, PLANS
 from sparseface.recognition.recognizer import Recognizer
+
+LARGE_EFFECTS = {
+    "figure2": "Bagging beats l1",
+    "case-a": "more than l1",
+    "case-b": "more than bolasso",
+    "table4": "sparser than bagging",
+} | dict.fromkeys(PLANS, "ours, not told the truth, beats")
 
 
 def stored(path):
@@ -27,12 +36,18 @@ def test_reproduce_finds_what_the_papers_do_and_says_it_was_quick(call):
         assert all(Path("out", png).exists() for png in re.findall(r"\((\S+\.png)\)", page))
         assert len(list(Path("out").glob(f"{name}-*.tex"))) == page.count("\n| --- ") == 2
         assert data["run"]["versions"]["numpy"] == np.__version__
-    # Two trials settle few verdicts, so these are the effects that are large enough to show in two.
+        verdicts = Counter(claim["verdict"] for claim in data["claims"])
+        assert re.search(rf"\({name}\.md\) \|[^|]*\| " + r" \| ".join(str(verdicts[each]) for each in VERDICTS), index)
+    for name in "table2", "table3", "foreground":
+        assert {claim["verdict"] for claim in found[name]["claims"]} == {"holds"}, name
+    # Two trials settle few other verdicts, so these are the effects that are large enough to show in two.
     for name in "strong", "weak", "image", "tree", "foreground":
         errors = found[name]["rows"][-1]["errors"]
         assert errors[OURS][0] < min(errors["OMP"][0], errors["Lasso"][0]), name
     assert all(panel["peak"]["jobs"][0] > panel["peak"]["bolasso"][0] for panel in found["figure2"]["panels"])
-    assert all(claim["margin"][0] > 0 for claim in found["table2"]["claims"] + found["table3"]["claims"])
+    for name, words in LARGE_EFFECTS.items():
+        margins = [claim["margin"][0] for claim in found[name]["claims"] if words in claim["claim"]]
+        assert margins and min(margins) > 0, name
     assert all(row["accuracy"][0] > 0.5 for row in found["table4"]["rows"])
     for study in found["case-a"]["studies"] + found["case-b"]["studies"]:
         assert study["rows"]["robust"]["share"][0] > study["rows"]["l1"]["share"][0]

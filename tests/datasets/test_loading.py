@@ -90,10 +90,9 @@ def test_a_stray_image_in_a_known_set_is_reported(tmp_path):
         assert len(load(tmp_path)) == 26
 
 
-def test_mfr2_cmu_and_london(mfr2, cmu, data):
+def test_mfr2_cmu_and_london(mfr2, cmu, london):
     assert (mfr2.kind, len(mfr2.people), len(mfr2.select(masked=True)), len(mfr2)) == ("MFR2", 53, 171, 269)
     assert (cmu.kind, len(cmu.people), len(cmu.select(pose="straight", eyes="sunglasses"))) == ("CMU", 20, 78)
-    london = load(data("london.zip"))
     assert (london.kind, len(london.select(expression="smiling")), london.facts["gender"][0]) == (
         "London",
         102,

@@ -258,7 +258,7 @@ def test_verify_is_symmetric(orl, deep):
     first, second, other = orl.images[0], orl.images[2], orl.images[10]
     verify = Recognizer().verify
     assert verify(first, second) == verify(second, first) and verify(first, other) == verify(other, first)
-    assert verify(first, first[::-1][::-1]).same and not verify(first, other).same
+    assert verify(first, first.copy()).same and not verify(first, other).same
     assert Recognizer(far=0.001).verify(first, other).threshold == 3
 
 

@@ -1,5 +1,7 @@
 """Ordinary photos, from file to answer. The enrolled photo and the probe are always different pictures."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,15 +11,20 @@ from sparseface.experiments import artefacts, covers
 from sparseface.vision.images import resize
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def people(lfw):
     return lfw.select(name=lfw.people[:6])
 
 
-@pytest.fixture
-def model(people, networks):
+@pytest.fixture(scope="module")
+def enrol_once(people):
     enrolled = people.select(role="gallery")
-    return Recognizer().enroll(enrolled.images, enrolled.names, box=(35, 30, 80, 95))
+    return cache(lambda: Recognizer().enroll(enrolled.images, enrolled.names, box=(35, 30, 80, 95)))
+
+
+@pytest.fixture
+def model(enrol_once, networks):
+    return enrol_once()
 
 
 @pytest.fixture

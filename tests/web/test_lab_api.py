@@ -56,4 +56,5 @@ def test_bad_setups_are_refused_in_words(api):
         {"views": 0}, {"patch": 0}, {"patch": 500}, {"case": "c"}, {"strokes": [STROKE | {"radius": 1e9}]},
         {"strokes": [STROKE | {"points": []}]}, {"turn": "inf"},
     ):  # fmt: skip
-        assert "went wrong" not in solve(api, **setup)["detail"], setup
+        answer = api.post("/lab", json={"rendered": True, "setup": {"people": ["W-001", "M-001"], **setup}})
+        assert answer.status_code in (400, 422) and len(answer.json()["detail"].split()) > 3, setup
