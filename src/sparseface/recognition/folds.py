@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class HeldOut:
         folds = assign_folds(applicants, self.names)
         for fold in np.unique(folds):
             tested = np.flatnonzero(folds == fold).tolist()
-            others = [applicants[k].entry for k in np.flatnonzero(folds != fold) if applicants[k].surely_a_face]
+            others = [each.entry for each in compress(applicants, folds != fold) if each.surely_a_face]
             if self.names or others:
                 source = _Joined(self._stored, InMemory(entry.probe for entry in others))
                 enrolled = Enrolled(self.names + [entry.photo.name for entry in others], source)
@@ -59,7 +59,8 @@ def assign_folds(applicants: Sequence[Applicant], held_names: Sequence[str]) -> 
     for own in (np.flatnonzero(folds == fold) for fold in range(FOLDS)):
         if len(set(people[own])) > 1:
             own = own[np.argsort(leaders[own], kind="stable")]
-            moving += leaders[own[_repeats([applicants[k].entry.probe.face for k in own], people[own])]].tolist()
+            faces = [applicants[k].entry.probe.face for k in own.tolist()]
+            moving += leaders[own][_repeats(faces, people[own])].tolist()
     return folds + FOLDS * np.isin(leaders, moving)
 
 

@@ -61,6 +61,7 @@ class Recognizer:
             raise SparsefaceError(f"only robust has a calibrated false-accept rate, not {method}")
         far = fusion.DEFAULT_FAR if far is None else far
         self.threshold = fusion.threshold(far) if method == "robust" else papers.THRESHOLD
+        self._enrolled: Enrolled | None = None  # built on first use
         self._use(MemoryStore())
 
     @classmethod
@@ -190,7 +191,7 @@ class Recognizer:
     def _use(self, store: Store) -> None:
         self.store, self.photos = store, store.photos()
         self._all_cropped = all(photo.cropped for photo in self.photos)
-        self._enrolled: Enrolled | None = None  # built on first use
+        self._enrolled = None
 
     def _entries(self) -> Iterator[tuple[Photo, Probe]]:
         source = self.store.source(self.photos, None, self.workers)
