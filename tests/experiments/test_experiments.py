@@ -94,7 +94,8 @@ def test_a_shared_damage_is_the_same_on_everyone_and_a_partial_one_spares_most(r
     assert len({image.tobytes() for image in own.probes.images}) == 28
 
 
-def test_a_missed_face_is_a_failure_and_each_probe_is_a_stranger_once(cmu, deep):
+def test_a_missed_face_is_a_failure_and_each_probe_is_a_stranger_once(cmu, deep, monkeypatch):
+    monkeypatch.setattr(evaluation, "SWEEPS", {})
     faces = cmu.select(name=cmu.people[1:12:2], pose="straight")
     hidden = np.isin(faces.facts["expression"], ["sad", "happy"]) & (faces.facts["eyes"] == "sunglasses")
     images = [image.copy() for image in faces.images]
