@@ -20,7 +20,7 @@ test: $(VENV)/dev $(VENV)/kernels
 test-web: $(VENV)/browser $(VENV)/kernels
 	$(BIN)/pytest tests/web/browser
 
-fit: $(VENV)/base $(VENV)/kernels
+fit: $(VENV)/torch $(VENV)/kernels
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/fit.py $(ONLY)
 
 papers: $(VENV)/base $(VENV)/kernels
@@ -45,6 +45,10 @@ $(VENV)/base: pyproject.toml | $(BIN)/python
 
 $(VENV)/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(VENV)/torch: $(VENV)/base
+	$(BIN)/python -m pip install --quiet --editable ".[fit]"
 	touch $@
 
 $(VENV)/browser: $(VENV)/dev

@@ -1,6 +1,6 @@
 """Fit every weight on the fitting people, and write the package's ``weights.npz``.
 
-Name steps (vision, space, trials, fusion) to run only those. Each needs the results of those before it.
+Name steps (vision, adapter, space, trials, fusion) to run only those. Each needs the results of those before it.
 """
 
 import pickle
@@ -19,7 +19,7 @@ from people import fitting
 from sparseface.matching.pipeline import FITS, Matchers
 from sparseface.weights import FILE
 
-STEPS = ("vision", "space", "trials", "fusion")
+STEPS = ("vision", "adapter", "space", "trials", "fusion")
 TRIALS = CACHE / "trials.pickle"
 
 
@@ -58,9 +58,13 @@ def main(steps):
     cv2.setNumThreads(1)
     if "vision" in steps:
         np.savez_compressed(FILE, **saved() | fit_vision.fit())
+    if "adapter" in steps:
+        import fit_adapter  # only this step needs PyTorch
+
+        np.savez_compressed(FILE, **saved() | fit_adapter.fit())
     remember_networks()
     if "space" in steps or "trials" in steps:
-        for condition in fit_trials.CONDITIONS:
+        for condition in fit_trials.CONDITIONS + fit_trials.PHOTO_CONDITIONS:
             fitting(condition.data)  # once, before the forks
     if "space" in steps:
         np.savez_compressed(FILE, **saved() | fit_space.fit(saved()))

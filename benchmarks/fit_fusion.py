@@ -14,6 +14,7 @@ from fit_vision import SEED
 from sparseface.matching.fusion import Fusion, forward, rising_inputs
 
 HIDDEN = (48, 16)
+NETWORKS = 3  # one alone differs by several points from seed to seed
 ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
 AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
 STRANGER_WEIGHTS = 0.1, 30.0
@@ -23,17 +24,17 @@ RANKING_WEIGHT = 3.0
 # For galleries of each range of sizes, the share of the worst condition's strangers that reach the score 2. It is
 # under the promised 1%, and more so without a crowd, where new people's look-alikes pass more often than those fitted.
 RATES = {(1, 1): 0.005, (2, 5): 0.005, (6, np.inf): 0.007}
-PHOTO_RATES = RATES | {(6, np.inf): 0.01}  # their conditions have thousands of strangers, so the estimate is steadier
 
 
-def fit(matches, context, trials, rounds=ROUNDS):
+def fit(matches, context, trials, rounds=ROUNDS, networks=NETWORKS):
     rows, present, known = (np.concatenate([getattr(t, name) for t in trials]) for name in ("rows", "present", "known"))
     group = np.repeat(np.arange(len(trials)), [len(t.known) for t in trials])
     sizes = np.array([each.size for each in trials])[group]
     lowest, highest = np.quantile(rows[present], [0.0002, 0.9998], axis=0).astype(np.float32)
     rows = rows.clip(lowest, highest)
     centre, scale = rows[present].mean(axis=0), rows[present].std(axis=0) + 1e-6
-    layers = _train((rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)), rounds)
+    problem = (rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)), rounds
+    layers = map(np.array, zip(*(_train(*problem, [SEED, k]) for k in range(networks)), strict=True))
     uncalibrated = Fusion(np.array(matches), np.array(context), lowest, highest, *layers, centre, scale, None, None)
     sizes, levels = _calibration(uncalibrated, trials)
     return replace(uncalibrated, sizes=sizes, levels=levels)
@@ -48,7 +49,7 @@ def _calibration(fusion, trials):
     # Strangers who wear a part of an enrolled face are only partly strangers.
     trials = [each for each in trials if not each.condition.protocol.startswith("face")]
     sizes, levels = np.unique([each.size for each in trials]), []
-    for (least, most), rate in (PHOTO_RATES if trials[0].condition.seen_as == "photos" else RATES).items():
+    for (least, most), rate in RATES.items():
         scores = defaultdict(list)
         for each in (each for each in trials if least <= each.size <= most):
             scores[each.condition] += log_odds(fusion, each)[~each.known].max(axis=1).tolist()
@@ -60,9 +61,9 @@ def _calibration(fusion, trials):
     return sizes, np.array(levels)
 
 
-def _train(rows, present, known, group, sizes, rising, rounds):
+def _train(rows, present, known, group, sizes, rising, rounds, seed):
     """Adam, with the weights that lead from a match to the score kept non-negative."""
-    rng, widths = np.random.default_rng(SEED), (rows.shape[2], *HIDDEN)
+    rng, widths = np.random.default_rng(seed), (rows.shape[2], *HIDDEN)
     layers = [rng.normal(0, 0.7 / np.sqrt(a), (a + 1, b)).astype(np.float32) for a, b in pairwise(widths)]
     layers.append(np.r_[np.full(HIDDEN[1], 0.3), np.zeros(widths[0] + 1)].astype(np.float32))
     # A third of the first layer reads the context alone, and may act on the score in either direction.

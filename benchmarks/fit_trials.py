@@ -1,5 +1,6 @@
 """The conditions that the score is fitted on, and the evidence that the matchers give in each."""
 
+import zlib
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,9 +19,9 @@ from sparseface.vision.detection import Cascade, YuNet
 from sparseface.vision.faces import whole
 from sparseface.vision.images import resize
 
+DAMAGED_PEOPLE = 200  # of LFW, with three photos each
 CANDIDATES = 6  # people kept of each probe's evidence: its own, and those who lead in some match
-SIZES = (1, 2, 5, 14, 50, 150, 360)
-MISLABELLED = 0.7  # RMFD has some photos under two names, and strangers are never this alike
+SIZES = (1, 2, 5, 14, 50)
 # The report also tries stripes, mesh, stains, shake and posterize, which are kept out of fitting for that reason.
 SHARED = ("blur2", "blur3", "pixelate3", "pixelate5", "grain4", "watermark20", "ghost15", "jpeg8", "sunglasses", "mask")
 _SHARED = " ".join(f"shared-{damage}" for damage in SHARED)
@@ -31,7 +32,7 @@ class Condition(NamedTuple):
     data: str
     protocol: str
     seen_as: str
-    """crops; rendered; photos, for YuNet; boxes, for the cascade; or scenes, enrolled as if they were crops."""
+    """crops; rendered; photos, for YuNet; boxes or poor boxes, for the cascade; or scenes, enrolled as if they were crops."""
 
 
 def _conditions(data, seen_as, names):
@@ -47,19 +48,22 @@ CONDITIONS = [
     *_conditions("LFW-fit", "boxes", "standard sunglasses shared-blur3 shared-pixelate3 shared-watermark20"),
     *_conditions("CMU", "boxes", "standard half shared-sunglasses"),
     *_conditions("CMU", "scenes", "half"),
-    *_conditions("LFW-fit", "photos", f"standard mask sunglasses patch40 side blur3 {_SHARED} {_PARTLY}"),
-    *_conditions("RMFD-fit", "photos", "standard quarter-masked masked bare"),
-    *_conditions("CMU", "photos", "standard sideways sideways-sunglasses half worn"),
     # Rendered heads are look-alikes that only texture tells apart, as no real pair in the data is.
     *_conditions("rendered", "rendered", "standard ar-sunglasses ar-scarves one-photo"),
+    *_conditions("LFW-fit", "poor boxes", "shared-pixelate5 shared-blur2 shared-jpeg8 shared-sunglasses"),
+    *_conditions("CMU", "poor boxes", "worn-frontal shared-pixelate2"),
+]
+PHOTO_CONDITIONS = [
+    *_conditions("LFW-fit", "photos", f"standard mask sunglasses patch40 side blur3 {_SHARED}"),
+    *_conditions("RMFD-fit", "photos", "standard quarter-masked masked"),
+    *_conditions("CMU", "photos", "standard sideways sideways-sunglasses half worn worn-frontal"),
     *_conditions("Yale B", "photos", "half hard-light"),
     *_conditions("ORL", "photos", "one-photo"),
-    *_conditions("CMU", "photos", "worn-frontal"),
 ]
 STAGES = {
-    "photos": ("quick", "embedding"),
     "crops": ("upright", "gradients", "everything"),
-    "boxes": ("upright", "gradients", "everything"),
+    "boxes": ("upright", "gradients", "everything", "boxes"),
+    "poor boxes": ("boxes",),
     "rendered": ("upright", "gradients", "everything"),
     "scenes": ("upright", "gradients", "everything"),
 }
@@ -78,22 +82,21 @@ class Trials(NamedTuple):
     """Whether the probe's person is enrolled. If so, they are the first candidate."""
 
 
+def generator(condition):
+    return np.random.default_rng([SEED, zlib.crc32(" ".join(condition).encode())])
+
+
 def trial_of(condition):
-    faces, rng = fitting(condition.data), np.random.default_rng([SEED, CONDITIONS.index(condition)])
+    """The conditions of LFW damage the same people, so that their clean photos are encoded once."""
+    faces, rng = fitting(condition.data), generator(condition)
     if condition.data == "LFW-fit" and condition.protocol != "standard":  # the networks are the slow part
-        first = [faces.files[faces.names == name][:3] for name in rng.permutation(faces.people)[:330]]
-        third = [
-            faces.select(name=name, role="probes").files[:1]
-            for name in faces.names[np.isin(faces.files, [f[0] for f in first])]
-        ]
-        faces = faces[np.isin(faces.files, np.concatenate(first + third))]
+        people = np.random.default_rng(SEED).permutation(faces.select(role="probes").people)
+        parts = [faces.select(name=name, role="gallery")[:2] for name in people[:DAMAGED_PEOPLE]]
+        faces = joined(*parts, *(faces.select(name=name, role="probes")[:1] for name in people[:DAMAGED_PEOPLE]))
     if condition.protocol in ("masked", "worn", "worn-frontal"):  # all are enrolled in a real mask or sunglasses
         worn = faces.select(eyes="sunglasses") if "eyes" in faces.facts else faces.select(role=["probes", "strangers"])
         worn = worn.select(pose="straight") if condition.protocol == "worn-frontal" else worn
         return protocols.build(replace(worn, facts={}), "half", None, SEED)
-    if condition.protocol == "bare":  # RMFD's bare faces are more alike to the network than LFW's
-        bare = faces.select(role="gallery")
-        return protocols.Trial(bare, bare[:0], [], bare)
     fills = pictures()
     parts = [protocols.build(faces, condition.protocol, fills[k], SEED) for k in rng.permutation(len(fills))[:3]]
     images = [parts[k % 3].probes.images[k] for k in range(len(parts[0].probes))]
@@ -102,37 +105,27 @@ def trial_of(condition):
 
 
 def bench_of(condition, matchers):
-    detector = Cascade() if condition.seen_as == "boxes" else YuNet()
-    pipeline = Pipeline(detector, matchers, (), ())
+    detector = Cascade() if "boxes" in condition.seen_as else YuNet()
+    pipeline = Pipeline(detector, matchers, (), (), (), None)
     framing = Framing.CROP if condition.seen_as in ("crops", "rendered", "scenes") else Framing.PHOTO
     return Bench(Workers(1), pipeline, framing)
 
 
-def gather(condition, matchers, stages=None):
+def gather(condition, matchers):
     """For each stage: the names of its evidence, and its trials."""
     gallery, probes, _, outsiders = trial_of(condition)
     bench, by_stage = bench_of(condition, matchers), matchers.by_stage()
     if condition.data in ("Yale B", "rendered"):
         probes = thin(probes, 190)
-        gallery = (
-            gallery if "shared" not in condition.protocol and condition.seen_as != "photos" else thin(gallery, 200)
-        )
-    if condition.data == "LFW-fit" and condition.seen_as == "photos" and "-" not in condition.protocol:
-        gallery = fitting(condition.data).select(role="gallery")  # large galleries cost nothing more if they are clean
-    outsiders, rng = joined(probes, outsiders), np.random.default_rng([SEED, CONDITIONS.index(condition)])
-    names, trials = {}, {stage: [] for stage in stages or STAGES[condition.seen_as]}
+        gallery = thin(gallery, 200) if "shared" in condition.protocol else gallery
+    outsiders, rng = joined(probes, outsiders), generator(condition)
+    names, trials = {}, {stage: [] for stage in STAGES[condition.seen_as]}
     for size in _sizes(condition, len(gallery.people), len(outsiders.people)):
         seen = {stage: [] for stage in trials}
         for comparison, truth in _comparisons(condition, bench, (gallery, probes, outsiders), size, rng):
             for stage in trials:
                 evidence = evidence_of(by_stage[stage], comparison)
                 names[stage] = list(evidence.matches), list(evidence.context)
-                if (
-                    truth is None
-                    and "RMFD" in condition.data
-                    and evidence.matches["embedding.nearest"].max() > MISLABELLED
-                ):
-                    continue
                 seen[stage].append(_candidates(inputs(evidence, *names[stage]), len(evidence.matches), truth))
         for stage, parts in seen.items():
             trials[stage].append(Trials(condition, size, *map(np.array, zip(*parts, strict=True))))
@@ -146,7 +139,7 @@ def _comparisons(condition, bench, faces, size, rng):
         firsts = zip(part.names, (scene.sightings[:1] for scene in bench.scenes(part)), strict=True)
         return [(name, each.probe) for name, first in firsts for each in first if not each.doubtful]
 
-    strangers, draws = (1000, 50) if condition.seen_as == "photos" else (300, 19)
+    strangers, draws = (500, 25) if "boxes" in condition.seen_as else (300, 19)
     known = strangers * 2 // 3 if size > 5 else strangers // 3  # ranking is learnt in the larger galleries
     draws = draws if size < 14 else max(3, 4 * draws // size)
     for number, draw in enumerate(draw_galleries(*faces, size, draws, SEED, strangers // draws)):

@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sparseface.experiments import artefacts, covers, scenarios
 from sparseface.vision import networks
 from sparseface.vision.alignment import READOUT_SIDE, READOUT_ZOOM, read_out, readout_features
-from sparseface.vision.encoders import COVER_CELLS, COVER_ZOOM, SFACE_LAYERS, cover_features
+from sparseface.vision.encoders import COVER_CELLS
 from sparseface.vision.faces import Detection, Framer, cut, everything
 from sparseface.vision.features import extract, mirror
 from sparseface.vision.images import grey, resize
-from sparseface.vision.landmarks import CHIP, chip, mirrored, moved, to_chip, usual_in
+from sparseface.vision.landmarks import CHIP, chip, mirrored, moved, to_chip, to_sface, usual_in
 
 SEED = 1
 COPIES = 3  # of each photo, each under another cover
@@ -136,10 +136,10 @@ def _ridge(features, targets):
 def _cells(example):
     image, truth, _, cover = example
     rng = np.random.default_rng([SEED, int(image.sum())])
-    matrix = to_chip(_strayed(truth, rng, 0.5), COVER_ZOOM)
-    layer, _ = networks.activations(networks.SFACE, chip(image, matrix), SFACE_LAYERS)
+    matrix = to_sface(_strayed(truth, rng, 0.5))
+    cells = networks.sface()(chip(image, matrix)).cells
     covered = resize(chip(cover.astype(np.float32), matrix, CHIP)[..., 0], (COVER_CELLS, COVER_CELLS)) > 0.5
-    return cover_features(layer)[:, :-1], covered.ravel()
+    return cells.reshape(covered.size, -1), covered.ravel()
 
 
 def _cover_readout(examples):

@@ -31,7 +31,7 @@ def _detected(content, shape):
     """As OpenCV's sample detects, but on a close-up reduced, and choosing the face as we do."""
     image = np.frombuffer(content, np.uint8).reshape(shape)
     zoom = min(320 / max(shape), 1)
-    rows = networks.detect(resize(image, (round(zoom * shape[0]), round(zoom * shape[1]))), "peer")
+    rows = networks.yunet()(resize(image, (round(zoom * shape[0]), round(zoom * shape[1]))))
     found = [Detection(tuple(r[:4] / zoom), r[4:14].reshape(5, 2) / zoom, r[-1]) for r in rows if r[-1] >= CONFIDENCE]
     return max(found, key=lambda each: prominence(each, shape), default=None)
 
@@ -77,7 +77,7 @@ def _chips(images, fixed=None):
 
 
 def _embedding(image):
-    vector = stored("sface", image.tobytes(), lambda: networks.activations(networks.SFACE, image, ("fc1",))[0])
+    vector = stored("sface", image.tobytes(), lambda: networks.sface()(image).embedding)
     return vector / np.linalg.norm(vector)
 
 

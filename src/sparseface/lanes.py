@@ -79,6 +79,22 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     return types.void(matrix, row, column, value), emit
 
 
+@intrinsic(prefer_literal=True)
+def registers(_: Any, count: Any) -> Any:
+    """A float32 matrix of a constant ``count`` of lines. Loops over its rows unroll, and it never reaches memory."""
+    kind = types.Array(types.float32, 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        line, matrix = _LanesType(types.float32), context.make_array(kind)(context, builder)
+        room = cgutils.alloca_once(builder, ir.ArrayType(_vector(line), count.literal_value))
+        data, shape = builder.bitcast(room, ir.FloatType().as_pointer()), [count.literal_value, line.count]
+        shape, strides = ([context.get_constant(types.intp, n) for n in part] for part in (shape, [64, 4]))
+        context.populate_array(matrix, data=data, shape=shape, strides=strides, itemsize=4, meminfo=None)
+        return matrix._getvalue()
+
+    return kind(count), emit
+
+
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
     kind = _LanesType(number)

@@ -1,11 +1,11 @@
-"""One fitted formula that both ranks the people and says how rarely a stranger would score as high.
+"""One fitted formula for several kinds of evidence: it ranks the people, and says how rarely a stranger scores as high.
 
-It is a small network over named inputs, monotone in every match. docs/fitting.md says how it is fitted.
+It is the mean of a few small networks over named inputs, each monotone in every match. docs/fitting.md has the fit.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -17,6 +17,11 @@ CROWD = 10  # a person's match is held against the mean of this many rivals
 DEFAULT_FAR = 0.01
 _LEAST_SPREAD = 0.003  # of the rivals' matches, so that a few alike rivals do not make any lead look large
 _RISING_PER_MATCH = 3
+
+
+class Scorer(Protocol):
+    def scores(self, evidence: Evidence) -> np.ndarray:
+        """For each person. In the worst condition fitted, a stranger reaches ``s`` in about 1 of ``10**s`` probes."""
 
 
 def threshold(far: float) -> float:
@@ -37,18 +42,31 @@ def without(evidence: Evidence, person: int) -> Evidence:
     return Evidence({name: np.delete(values, person) for name, values in matches.items()}, context)
 
 
+class Crowd(NamedTuple):
+    """Of each person's best rivals."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def crowd_of(values: np.ndarray) -> Crowd:
+    """The last axis is the people. One who is alone has a crowd of 0."""
+    top = np.sort(values)[..., -CROWD - 1 :]
+    rivals = max(top.shape[-1] - 1, 1)
+    dropped = np.maximum(values, top[..., :1])  # a person among the top is not their own rival; else the last is none
+    mean = (top.sum(axis=-1, keepdims=True) - dropped) / rivals
+    squares = (np.square(top).sum(axis=-1, keepdims=True) - np.square(dropped)) / rivals
+    return Crowd(mean, np.sqrt(np.maximum(squares - np.square(mean), 0)))
+
+
 def inputs(evidence: Evidence, matches: Iterable[str], context: Iterable[str]) -> np.ndarray:
     """(people, inputs). First those in which the score rises: each match, its lead over the crowd, and that lead
     in units of the crowd's spread. Then each crowd's level, the context, and how few rivals there are."""
     values = np.array([evidence.matches[name] for name in matches], np.float32)
-    people = values.shape[1]
+    people, (crowd, deviation) = values.shape[1], crowd_of(values)
     rivals = min(people - 1, CROWD)
-    top = np.sort(values)[:, -rivals - 1 :]
-    dropped = np.maximum(values, top[:, :1])  # a person among the top is not their own rival; else the last is none
-    crowd = (top.sum(axis=1, keepdims=True) - dropped) / max(rivals, 1)
-    squares = (np.square(top).sum(axis=1, keepdims=True) - np.square(dropped)) / max(rivals, 1)
     lead = (values - crowd) * (rivals > 0)
-    standing = np.arcsinh(lead / (np.sqrt(np.maximum(squares - np.square(crowd), 0)) + _LEAST_SPREAD))
+    standing = np.arcsinh(lead / (deviation + _LEAST_SPREAD))
     rest = [evidence.context[name] for name in context] + [1 / (rivals + 1)]
     columns = np.empty((len(rest), people), np.float32)
     for column, value in zip(columns, rest, strict=True):
@@ -87,7 +105,7 @@ class Fusion:
     first: np.ndarray
     second: np.ndarray
     last: np.ndarray
-    """The layers. The last row of each is its bias, and ``last`` also reads the inputs themselves."""
+    """The layers of each network. The last row of each is its bias, and ``last`` also reads the inputs themselves."""
     trust: np.ndarray
     """From the first layer's units that read no match, to how much more each rising input counts."""
     centre: np.ndarray
@@ -103,7 +121,8 @@ class Fusion:
 
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
         rows = (rows.clip(self.lowest, self.highest) - self.centre) / self.scale
-        return forward((self.first, self.second, self.last, self.trust), rows).log_odds
+        networks = zip(self.first, self.second, self.last, self.trust, strict=True)
+        return sum(forward(layers, rows).log_odds for layers in networks) / len(self.first)
 
     def calibrated(self, log_odds: np.ndarray, people: int) -> np.ndarray:
         """Past the largest gallery fitted, false accepts are taken to grow in step with the people."""
@@ -112,17 +131,16 @@ class Fusion:
         return 2 + decades - np.log10(max(people / self.sizes[-1], 1))
 
     def scores(self, evidence: Evidence) -> np.ndarray:
-        """For each person. In the worst condition fitted, a stranger reaches ``s`` in under 1 of ``10**s`` probes."""
         rows = inputs(evidence, self.matches, self.context)
         return self.calibrated(self.log_odds(rows), len(rows))
 
-    def contributions(self, evidence: Evidence, person: int) -> dict[str, float]:
-        """For each kind of evidence, how much of the person's score would go if it were no better than the crowd's."""
-        score, found = self.scores(evidence)[person], {}
-        for kind in dict.fromkeys(name.partition(".")[0] for name in self.matches):
-            matches = {name: values.copy() for name, values in evidence.matches.items()}
-            for name in (name for name in matches if name.partition(".")[0] == kind):
-                rivals = np.sort(np.delete(matches[name], person))[-CROWD:]
-                matches[name][person] = rivals.mean() if len(rivals) else 0
-            found[kind] = round(float(score - self.scores(Evidence(matches, evidence.context))[person]), 4)
-        return found
+
+def contributions(scorer: Scorer, evidence: Evidence, person: int) -> dict[str, float]:
+    """For each kind of evidence, how much of the person's score would go if it were no better than the crowd's."""
+    score, found = scorer.scores(evidence)[person], {}
+    for kind in dict.fromkeys(name.partition(".")[0] for name in evidence.matches):
+        matches = {name: values.copy() for name, values in evidence.matches.items()}
+        for name in (name for name in matches if name.partition(".")[0] == kind):
+            matches[name][person] = crowd_of(matches[name]).mean[person]
+        found[kind] = round(float(score - scorer.scores(Evidence(matches, evidence.context))[person]), 4)
+    return found

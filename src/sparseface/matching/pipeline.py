@@ -1,15 +1,16 @@
 """A detector, matchers and fitted weights: everything that turns a face into scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from sparseface.matching.chance import Chance
 from sparseface.matching.comparison import Comparison, Enrolled, Evidence, Matcher, Probe
-from sparseface.matching.embedding import EmbeddingIndex, EmbeddingMatcher, Space
-from sparseface.matching.fusion import CROWD, DEFAULT_FAR, Fusion, merged, threshold, without
+from sparseface.matching.embedding import Described, EmbeddingIndex, EmbeddingMatcher, Space
+from sparseface.matching.fusion import CROWD, DEFAULT_FAR, Fusion, Scorer, merged, threshold, without
 from sparseface.matching.gradients.atoms import GradientIndex
 from sparseface.matching.gradients.matchers import RefinedMatcher, ShapeMatcher, UprightMatcher
 from sparseface.vision import networks
@@ -36,18 +37,19 @@ class Matchers(NamedTuple):
     def fitted(cls, weights: Weights) -> Self:
         gradients = GradientIndex(GradientEncoder(weights["mean face"]))
         upright, shape = UprightMatcher(gradients), ShapeMatcher(gradients)
-        embedder = Embedder(weights["landmark readouts"], weights["cover readout"])
-        index = EmbeddingIndex(embedder, Space(weights["centre"], weights["whitening"], weights["spread"]))
+        adapter = {name: part for name, part in weights.items() if name.startswith("adapter.")}
+        embedder = Embedder(weights["landmark readouts"], weights["cover readout"], adapter)
+        index = EmbeddingIndex(embedder, Space(*(weights[each.name] for each in fields(Space))))
         quick = EmbeddingMatcher(index, QuickEmbedder(weights["cover readout"]))
         return cls(upright, shape, RefinedMatcher(upright, shape), quick, EmbeddingMatcher(index, embedder))
 
     def by_stage(self) -> dict[str, tuple[Matcher, ...]]:
+        """The stages that fuse several kinds of evidence."""
         gradients = self.upright, self.shape, self.refined
         return {
-            "quick": (self.quick,),
-            "embedding": (self.embedding,),
             "upright": (self.upright,),
             "gradients": gradients,
+            "boxes": gradients,
             "everything": (*gradients, self.embedding),
         }
 
@@ -56,22 +58,22 @@ class Matchers(NamedTuple):
 class Stage:
     name: str
     matchers: tuple[Matcher, ...]
-    fusion: Fusion
+    scorer: Scorer
 
     def evidence(self, comparison: Comparison) -> Evidence:
         return evidence_of(self.matchers, comparison)
 
     def verdict(self, comparison: Comparison) -> "Verdict":
         evidence = self.evidence(comparison)
-        scores = self.fusion.scores(evidence)
+        scores = self.scorer.scores(evidence)
         if len(scores) == 1:
             return Verdict(scores, None, self)
         # The best person lowers the others' leads, so they are scored again without that person.
         best = int(scores.argmax())
-        others = self.fusion.scores(without(evidence, best))
+        others = self.scorer.scores(without(evidence, best))
         second = int(others.argmax())
-        if others[second] < FITS and (other := _second_skin(evidence, best)) is not None:
-            return Verdict(scores, other, self)
+        if others[second] < FITS and (other := _second_texture(evidence, best)) is not None:
+            return Verdict(scores, other, self, others[second])
         return Verdict(scores, second + (second >= best) if others[second] >= FITS else None, self, others[second])
 
 
@@ -103,15 +105,21 @@ class Pipeline:
     matchers: Matchers
     for_photos: tuple[Stage, ...]
     """For a face with landmarks, cheapest first. Texture and shape add nothing to the embedding there."""
+    for_boxes: tuple[Stage, ...]
+    """For a face within a photo, without landmarks."""
     for_crops: tuple[Stage, ...]
+    chance: Chance
 
     @classmethod
     def build(cls, weights: Weights, deep: bool, matchers: Matchers | None = None) -> Self:
         matchers = matchers or Matchers.fitted(weights)
         stage = {name: Stage(name, own, Fusion.load(weights, name)) for name, own in matchers.by_stage().items()}
-        if deep:
-            return cls(YuNet(), matchers, (stage["quick"], stage["embedding"]), (stage["upright"], stage["everything"]))
-        return cls(Cascade(), matchers, *[(stage["upright"], stage["gradients"])] * 2)
+        chance = Chance(*weights["chance"].tolist())
+        if not deep:
+            return cls(Cascade(), matchers, (), (stage["boxes"],), (stage["upright"], stage["gradients"]), chance)
+        photos = Stage("quick", (matchers.quick,), chance), Stage("embedding", (matchers.embedding,), chance)
+        crops = stage["upright"], stage["everything"]
+        return cls(YuNet(), matchers, photos, crops, crops, chance)
 
     @property
     def deep(self) -> bool:
@@ -130,7 +138,13 @@ class Pipeline:
         return replace(self, for_photos=self.for_photos[-1:])
 
     def stages(self, face: Face) -> tuple[Stage, ...]:
-        return self.for_crops if face.detection.landmarks is None else self.for_photos
+        if face.detection.landmarks is not None and self.deep:
+            return self.for_photos
+        return self.for_crops if face.cropped else self.for_boxes
+
+    def pair_scores(self, first: Described, second: Described) -> np.ndarray:
+        """Row by row, what ``verify`` gives for two photos. Either side may be a single row."""
+        return self.chance.among(self.matchers.embedding.index.space.surprise(first, second), 1)
 
     def encoders(self, cropped: bool) -> Iterator[Encoder]:
         """Those that an enrolled photo needs for probes of its own kind. The others run when first asked for."""
@@ -140,7 +154,7 @@ class Pipeline:
             yield self.gradients
 
     def prepare(self, enrolled: Enrolled) -> None:
-        for stage in self.for_photos + self.for_crops:
+        for stage in self.for_photos + self.for_boxes + self.for_crops:
             for matcher in stage.matchers:
                 matcher.prepare(enrolled)
 
@@ -162,7 +176,7 @@ def evidence_of(matchers: tuple[Matcher, ...], comparison: Comparison) -> Eviden
     return evidence
 
 
-def _second_skin(evidence: Evidence, best: int) -> int | None:
+def _second_texture(evidence: Evidence, best: int) -> int | None:
     """Another person whose texture the probe shows about as plainly as the best one's, as a face made of two does.
 
     Half a face scores too low to count as a rival, because the other half speaks against it.

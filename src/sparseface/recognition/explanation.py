@@ -6,6 +6,7 @@ import numpy as np
 
 from sparseface.errors import SparsefaceError
 from sparseface.matching.comparison import Comparison
+from sparseface.matching.fusion import contributions
 from sparseface.matching.papers import PaperMethod
 from sparseface.matching.pipeline import Verdict
 from sparseface.recognition.identification import Finding, Identifier
@@ -54,7 +55,7 @@ def explain_finding(
         **vars(result), probe=probe, aligned=aligned, mask=mask > 127, reconstruction=rebuilt, photos=used,
         coefficients=reasons.coefficients, other_faces=other_faces,
         marks=None if reasons.landmarks is None else moved(reasons.landmarks, to_picture),
-        evidence=stage.fusion.contributions(stage.evidence(comparison), person) if (stage := verdict.stage) else {},
+        evidence=contributions(stage.scorer, stage.evidence(comparison), person) if (stage := verdict.stage) else {},
     )  # fmt: skip
 
 

@@ -1,7 +1,7 @@
-"""Group faces by person: average linkage under the calibrated score. Two faces of one photo never meet.
+"""Group faces by person: average linkage, with each cosine held against what strangers in such photos reach.
 
-The score's inputs are cosines and facts about each face, so their means over all pairs of two groups follow from the
-groups' means. No matrix of all pairs is needed, and a group costs as much as a face.
+That needs only cosines and facts about each face, whose means over all pairs of two groups follow from the groups'
+means. No matrix of all pairs is needed, and a group costs as much as a face. Two faces of one photo never meet.
 """
 
 import math
@@ -10,25 +10,22 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sparseface.matching.embedding import Described, rows_of
-from sparseface.matching.fusion import Fusion
-from sparseface.matching.pairs import pair_scores
+from sparseface.matching.embedding import Described, Space, rows_of
 
 # All were chosen on the fitting people. `make albums` derives LINK and LINK_PER_DECADE again.
 LINK = 2.7  # the score from which two groups are one person
 USUAL_GROUPS = 500  # about as many as LINK was chosen among
 LINK_PER_DECADE = 0.6  # among ten times as many, the nearest stranger scores this much higher
 LENGTH_RESTORED = 0.5  # 0 is plain average linkage; 1 compares centroids, which chains poor faces together
-LEAST_COSINE = 0.39  # the score forgives a masked face a low cosine, which among many faces lets strangers in
 NEAR = 0.2  # a pair with a lower cosine is not worth scoring
 _CANDIDATES = 16  # each group is offered the nearest in each of this many parts of the others
 _ROWS = 128  # compared with all the others at once
 _PAIRS = 1024  # scored at once
 
 
-def group(faces: Described, fusion: Fusion, apart: Iterable[tuple[int, int]] = (), link: float = LINK) -> np.ndarray:
+def group(faces: Described, space: Space, apart: Iterable[tuple[int, int]] = (), link: float = LINK) -> np.ndarray:
     """A label for each face. The pairs in ``apart`` get different ones."""
-    groups = _Groups(faces, fusion, apart, link)
+    groups = _Groups(faces, space, apart, link)
     changed = np.arange(len(faces.length))
     while len(changed):
         groups.offer(changed)
@@ -39,8 +36,8 @@ def group(faces: Described, fusion: Fusion, apart: Iterable[tuple[int, int]] = (
 class _Groups:
     """Each is known by one of its faces, and a pair of them by one number, its key."""
 
-    def __init__(self, faces: Described, fusion: Fusion, apart: Iterable[tuple[int, int]], link: float) -> None:
-        self.means, self.fusion, self.link = Described._make(part.astype(np.float32) for part in faces), fusion, link
+    def __init__(self, faces: Described, space: Space, apart: Iterable[tuple[int, int]], link: float) -> None:
+        self.means, self.space, self.link = Described._make(part.astype(np.float32) for part in faces), space, link
         self.count, self.apart = len(faces.length), np.array(list(apart), int).reshape(-1, 2)
         self.labels, self.sizes = np.arange(self.count), np.ones(self.count, np.float32)
         self.keys, self.scores = np.empty(0, int), np.empty(0)
@@ -91,26 +88,16 @@ class _Groups:
         self.scores = np.r_[self.scores, scores[scores >= self.link]]
 
     def _scores(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        cosines = np.vecdot(*(_lengthening(side) * side for side in self.means.vectors[[first, second]]))
-        near, scores = cosines >= LEAST_COSINE, np.zeros(len(first))
-        scores[near] = pair_scores(self.fusion, self._described(first[near]), self._described(second[near]))
-        return scores
-
-    def _described(self, groups: np.ndarray) -> Described:
-        means = rows_of(self.means, groups)
-        scale = _lengthening(means.vectors)
-        return means._replace(vectors=scale * means.vectors, typical=scale * means.typical)
+        ours, theirs = rows_of(self.means, first), rows_of(self.means, second)
+        lengths = np.linalg.norm(ours.vectors, axis=1) * np.linalg.norm(theirs.vectors, axis=1)
+        # The surprise is that of the centroids. A mean of varied photos is short, and part of that is held against it.
+        return self.space.surprise(ours, theirs) * lengths ** (1 - LENGTH_RESTORED)
 
     def _keys(self, pairs: np.ndarray) -> np.ndarray:
         """Of the pairs of different groups that these pairs of faces are in, each once."""
         first, second = self.labels[pairs.T]
         keys = np.sort((np.minimum(first, second) * self.count + np.maximum(first, second))[first != second])
         return keys[np.diff(keys, prepend=-1) > 0]
-
-
-def _lengthening(means: np.ndarray) -> np.ndarray:
-    """A mean of varied photos is short, which lowers its cosines. This factor gives part of its length back."""
-    return np.linalg.norm(means, axis=1, keepdims=True) ** -LENGTH_RESTORED
 
 
 def _mutually_best(ends: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:

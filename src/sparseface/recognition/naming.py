@@ -9,7 +9,6 @@ import numpy as np
 
 from sparseface.matching.comparison import Comparison, Enrolled, Probe
 from sparseface.matching.embedding import Described
-from sparseface.matching.pairs import pair_scores
 from sparseface.matching.pipeline import FITS, Pipeline
 from sparseface.parallel import Workers, batched
 from sparseface.recognition import grouping
@@ -33,7 +32,6 @@ class Namer:
     def __init__(self, gallery: Gallery, pipeline: Pipeline) -> None:
         self.gallery, self.database, self.pipeline = gallery, gallery.database, pipeline
         self._index = pipeline.matchers.embedding.index
-        self._stage = pipeline.for_photos[-1]
         self._held = np.empty(0, int), np.empty((0, len(self._index.space.centre)), np.float32)
 
     def vectors(self, ids: Sequence[int]) -> np.ndarray:
@@ -59,7 +57,7 @@ class Namer:
         embedder = self.pipeline.embedder
         wanted = self._index.space.describe(stack(embedder, [example.encoding(embedder)], 1))
         near = self._near(ids, wanted.vectors)
-        scores = pair_scores(self._stage.fusion, wanted, self.described(near)).round(4)
+        scores = self.pipeline.pair_scores(wanted, self.described(near)).round(4)
         return {near[k]: round(float(scores[k]), 4) for k in np.argsort(-scores) if scores[k] >= FITS}
 
     def probes(self, ids: Iterable[int]) -> Iterator[Probe]:
@@ -117,7 +115,7 @@ class Namer:
         for k, row in enumerate(rows):
             in_file[row.file].append(k)
         apart = [(a, b) for own in in_file.values() for a, b in combinations(own, 2) if rows[a].is_beside(rows[b])]
-        labels = grouping.group(self.described([row.face for row in rows]), self._stage.fusion, apart)
+        labels = grouping.group(self.described([row.face for row in rows]), self._index.space, apart)
         with self.database.transaction(Access.WRITE) as db:
             scans, changes = Scans(self.database, db), defaultdict(list)
             last = scans.recall("last group", 0)
@@ -146,7 +144,7 @@ class Namer:
         """Who fits each face: one person, or two who cannot be told apart."""
         matches = {}
         for face, probe in zip(ids, self.probes(ids), strict=True):
-            verdict = self._stage.verdict(Comparison(probe, enrolled))
+            verdict = self.pipeline.for_photos[-1].verdict(Comparison(probe, enrolled))
             scores, rival = verdict.scores, verdict.rival
             if scores.max() >= FITS or rival is not None:
                 people = [int(scores.argmax())] + ([] if rival is None else [rival])

@@ -14,7 +14,6 @@ from sparseface.vision import networks
 from sparseface.vision.landmarks import chip, mirrored, moved, to_chip
 
 READOUT_SIDE, READOUT_ZOOM = 96, 0.55
-_READOUT_LAYERS = ("214", "223", "232", "246")  # the backbone at strides 8, 16 and 32, and the neck at 16
 _REDETECT_SIDE, _REDETECT_ZOOMS = 128, (0.6, 0.9)
 _FARTHEST = 30  # pixels of SFace's chip; a detection whose centre is farther off is another face
 
@@ -30,7 +29,7 @@ def redetect(pixels: np.ndarray, landmarks: np.ndarray) -> Redetection:
     for zoom in _REDETECT_ZOOMS:
         matrix = to_chip(landmarks, zoom, _REDETECT_SIDE)
         for image, flipped in _both_ways(chip(pixels, matrix, _REDETECT_SIDE)):
-            rows = networks.detect(image, "chip")
+            rows = networks.yunet()(image)
             rows = rows[np.hypot(*(rows[:, :2] + rows[:, 2:4] / 2 - _REDETECT_SIDE / 2).T) < _FARTHEST * zoom]
             if len(rows):
                 best = rows[rows[:, -1].argmax()]
@@ -54,9 +53,9 @@ def read_out(pixels: np.ndarray, landmarks: np.ndarray, readouts: np.ndarray) ->
 
 def readout_features(image: np.ndarray) -> np.ndarray:
     """The square roots of YuNet's activations on a chip, and a 1."""
-    finest, *others = networks.activations(networks.YUNET, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), _READOUT_LAYERS)
-    pooled = (finest[:, ::2, ::2] + finest[:, 1::2, ::2] + finest[:, ::2, 1::2] + finest[:, 1::2, 1::2]) / 4
-    return np.sqrt(np.concatenate([pooled, *others, np.ones(1, np.float32)], axis=None))
+    (finest, *others), neck = networks.yunet().features(image)
+    pooled = (finest[::2, ::2] + finest[1::2, ::2] + finest[::2, 1::2] + finest[1::2, 1::2]) / 4
+    return np.sqrt(np.concatenate([pooled, *others, neck[1], np.ones(1, np.float32)], axis=None))
 
 
 def _both_ways(image: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:

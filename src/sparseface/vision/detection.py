@@ -13,8 +13,11 @@ from sparseface.vision.alignment import redetect
 from sparseface.vision.faces import FRAME, Detection, Face, cut
 from sparseface.vision.images import grey, resize
 from sparseface.vision.landmarks import scaling
+from sparseface.vision.yunet import LEAST_CONFIDENCE, distinct
 
 FOUND = 0.55  # the confidence from which a detection is a face; below it, only a match can say so
+_TILE = 48  # pixels around a hint
+_POINTS = [0, 1, *range(4, 14)]  # the columns of a row that are places: the corner and the landmarks
 _CENTRE_SPREAD = 0.3  # of the photo's side: how far from the centre a portrait's subject tends to be
 
 
@@ -45,8 +48,12 @@ def turned(pixels: np.ndarray, turns: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class YuNet:
-    smallest: int = 14  # pixels of the searched image; YuNet finds 98% of faces this wide, and few over 300
+    # Widths in pixels of the searched image. The smallest faces give only a hint, and few over the largest are found.
+    smallest: int = 11
+    plain_width: int = 22
     largest: int = 300
+    hint: float = 0.03
+    faint_hints: int = 48  # the most that are followed up; a crowd's plainer hints raise this
     usual_share: float = 1 / 87  # of the geometric mean of the sides: 1/100 of the longer side of a 4:3 photo
     convincing: float = 0.85  # a less confident detection gets a second look, enlarged and upright
     upright: float = 0.92  # YuNet also finds faces that lie on their side, but not with this confidence
@@ -70,17 +77,40 @@ class YuNet:
 
     def _at_every_scale(self, pixels: np.ndarray, zoom: float) -> list[Detection]:
         """The most confident first."""
-        found, image, level = [], pixels, 0
-        while True:
-            image = resize(image, _zoomed(pixels.shape, zoom))
-            back = scaling(image.shape, pixels.shape)
-            found += [_detection(row).mapped(back) for row in networks.detect(image, level)]
-            if min(image.shape[:2]) <= self.largest:
-                break
-            # A face too large for this level is still a sixth as large in the next.
-            zoom, level = max(zoom / 6, self.largest / 2 / min(pixels.shape[:2])), level + 1
-        boxes, confidences = [each.box for each in found], [each.confidence for each in found]
-        return [found[k] for k in cv2.dnn.NMSBoxes(boxes, confidences, 0, 0.3)]
+        network, shape = networks.yunet(), pixels.shape
+        image = _reduced(pixels, _zoomed(shape, zoom))
+        # Where the photo has more pixels than are searched, a hint of a small face can be followed up.
+        rows = network(image, self.hint if zoom < 1 else LEAST_CONFIDENCE)
+        is_hint = (rows[:, 2] < self.plain_width) & (zoom < 1)
+        rows = _mapped(rows, scaling(image.shape, shape))
+        found = [rows[~is_hint], self._close_up(pixels, rows[is_hint])]
+        while min(image.shape[:2]) > self.largest:
+            # A face too large for one level is still a sixth as large in the next.
+            zoom = max(zoom / 6, self.largest / 2 / min(shape[:2]))
+            image = _reduced(image, _zoomed(shape, zoom))
+            found.append(_mapped(network(image), scaling(image.shape, shape)))
+        rows = distinct(np.vstack(found))
+        return [_detection(row) for row in rows[rows[:, -1] >= LEAST_CONFIDENCE]]
+
+    def _close_up(self, pixels: np.ndarray, hints: np.ndarray) -> np.ndarray:
+        """The faces at the hints, which are enlarged and searched together in one column of tiles."""
+        hints = hints[: self.faint_hints + 2 * np.count_nonzero(hints[:, -1] >= self.doubtful)]
+        if not len(hints):
+            return hints
+        sizes = hints[:, 2] / self.plain_width  # of a tile's pixel
+        corners = hints[:, :2] + hints[:, 2:4] / 2 - sizes[:, None] * _TILE / 2
+        tiles = [
+            cv2.resize(cv2.getRectSubPix(pixels, (side, side), corner + (side - 1) / 2), (_TILE, _TILE))
+            for corner, side in zip(corners, np.rint(sizes * _TILE).astype(int).tolist(), strict=True)
+        ]
+        rows = networks.yunet()(np.vstack(tiles))
+        tile, down = np.divmod(rows[:, 1] + rows[:, 3] / 2, _TILE)
+        central = np.hypot(rows[:, 0] + rows[:, 2] / 2 - _TILE / 2, down - _TILE / 2) < self.plain_width / 2
+        rows, tile = rows[central], tile[central].astype(int)
+        rows[:, :-1] *= sizes[tile, None]
+        shifts = corners[tile] - np.outer(tile * _TILE * sizes[tile], [0, 1])
+        rows[:, _POINTS] += np.tile(shifts, 6)
+        return rows
 
     def _better_turns(self, pixels: np.ndarray, best: list[Detection]) -> int:
         """Turn the surroundings of the ``best`` detection, or without a likely one the whole photo."""
@@ -89,7 +119,7 @@ class YuNet:
             return 0
         part, side = (cut(pixels, best[0])[0].pixels, 128) if confidence >= FOUND else (pixels, 480)
         part = resize(part, _zoomed(part.shape, min(side / max(part.shape[:2]), 1)))
-        peaks = [networks.detect(turned(part, turns), "turns")[:, -1].max(initial=0) for turns in range(4)]
+        peaks = [networks.yunet()(turned(part, turns))[:, -1].max(initial=0) for turns in range(4)]
         turns = int(np.argmax(peaks))
         return turns if peaks[turns] > max(confidence, self.convincing) else 0
 
@@ -154,8 +184,22 @@ def _zoomed(shape: tuple[int, ...], zoom: float) -> tuple[int, int]:
     return max(round(zoom * shape[0]), 1), max(round(zoom * shape[1]), 1)
 
 
+def _reduced(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Halving is quick, and the rest is little enough to interpolate. A true mean over areas takes ten times as long."""
+    while len(image) >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, len(image) // 2))
+    return image if image.shape[:2] == shape else cv2.resize(image, shape[::-1])
+
+
+def _mapped(rows: np.ndarray, resizing: np.ndarray) -> np.ndarray:
+    rows[:, :-1] *= np.tile(resizing.diagonal()[:2], 7)
+    rows[:, 4:-1] += np.tile(resizing[:2, 2], 5)
+    return rows
+
+
 def _detection(row: np.ndarray) -> Detection:
-    return Detection(tuple(row[:4]), row[4:14].reshape(5, 2), float(row[-1]))
+    x, y, width, height = map(round, row[:4])
+    return Detection((x, y, max(width, 1), max(height, 1)), row[4:14].reshape(5, 2), float(row[-1]))
 
 
 def _look_again(pixels: np.ndarray, detection: Detection) -> Detection:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -9,15 +10,14 @@ import numpy as np
 from sparseface.vision import networks
 from sparseface.vision.alignment import read_out, redetect
 from sparseface.vision.faces import Face, Framer
-from sparseface.vision.landmarks import CHIP, chip, to_chip, usual_in
+from sparseface.vision.landmarks import chip, to_sface, usual_in
 from sparseface.vision.quality import sharpness
-from sparseface.weights import fingerprint
+from sparseface.vision.sface import SFace
+from sparseface.weights import Weights, fingerprint
 
 Encoding = TypeVar("Encoding", bound=tuple, covariant=True)
 DIMENSIONS = 128
 COVER_CELLS = 14  # to a side of the chip
-COVER_ZOOM = 0.92
-SFACE_LAYERS = ("conv_10_relu", "fc1")  # where a cover shows most clearly, and the embedding
 _TRUSTED = 0.5  # under this confidence, YuNet's second look is no better than a guess
 
 
@@ -59,8 +59,8 @@ class QuickEmbedder:
 
     def encode(self, face: Face) -> Embedding:
         landmarks = _first_guess(face)
-        vector, cover = _embed(chip(face.pixels, to_chip(landmarks, COVER_ZOOM)), self.cover_readout)
-        return Embedding(vector[None], cover, landmarks, _sharpness(face))
+        vector, cells = networks.sface()(chip(face.pixels, to_sface(landmarks)))
+        return Embedding(vector[None], _cover(cells, self.cover_readout), landmarks, _sharpness(face))
 
     def empty(self, count: int) -> Embedding:
         return _empty(count, 1)
@@ -68,30 +68,35 @@ class QuickEmbedder:
 
 @dataclass(frozen=True)
 class Embedder:
-    """Two views: one at the mean of both estimates of the landmarks, and a closer, mirrored one at the readout's."""
+    """Two views: SFace's at the mean of both estimates of the landmarks, and the adapted network's, mirrored, at the
+    readout's. The first is the better on profiles and real masks, the second on other covers, and their mean on all."""
 
     landmark_readouts: np.ndarray = field(compare=False)
     cover_readout: np.ndarray = field(compare=False)
+    adapter: Weights = field(compare=False)
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "key", f"sface-1-{fingerprint(self.landmark_readouts, self.cover_readout)}")
+        weights = self.landmark_readouts, self.cover_readout, *self.adapter.values()
+        object.__setattr__(self, "key", f"sface-2-{fingerprint(*weights)}")
 
     def encode(self, face: Face) -> Embedding:
         read = read_out(face.pixels, _first_guess(face), self.landmark_readouts)
         again = redetect(face.pixels, read)
         landmarks = (read + again.landmarks) / 2 if again.confidence > _TRUSTED else read
-        first, cover = _embed(chip(face.pixels, to_chip(landmarks, COVER_ZOOM)), self.cover_readout)
-        second, _ = _embed(chip(face.pixels, to_chip(read))[:, ::-1], self.cover_readout)
-        return Embedding(np.array([first, second]), cover, landmarks.astype(np.float32), _sharpness(face))
+        first = networks.sface()(chip(face.pixels, to_sface(landmarks)))
+        second = _adapted(self)(chip(face.pixels, to_sface(read))[:, ::-1])
+        views, cover = np.array([first.embedding, second.embedding]), _cover(first.cells, self.cover_readout)
+        return Embedding(views, cover, landmarks.astype(np.float32), _sharpness(face))
 
     def empty(self, count: int) -> Embedding:
         return _empty(count, 2)
 
 
-def cover_features(layer: np.ndarray) -> np.ndarray:
-    """(cells, features): SFace's activations in each cell of the chip, and a 1."""
-    return np.vstack([layer.reshape(len(layer), -1), np.ones(COVER_CELLS**2, np.float32)]).T
+@cache
+def _adapted(embedder: Embedder) -> SFace:
+    """Kept outside the embedder, which may be sent to a cluster."""
+    return networks.sface().adapted(embedder.adapter)
 
 
 def _first_guess(face: Face) -> np.ndarray:
@@ -102,10 +107,8 @@ def _sharpness(face: Face) -> np.ndarray:
     return np.array(sharpness(Framer(face)()), np.float32)
 
 
-def _embed(image: np.ndarray, cover_readout: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    assert image.shape == (CHIP, CHIP, 3)
-    layer, vector = networks.activations(networks.SFACE, image, SFACE_LAYERS)
-    return vector, (cover_features(layer) @ cover_readout).reshape(COVER_CELLS, COVER_CELLS).astype(np.float16)
+def _cover(cells: np.ndarray, readout: np.ndarray) -> np.ndarray:
+    return (cells @ readout[:-1] + readout[-1]).astype(np.float16)
 
 
 def _empty(count: int, views: int) -> Embedding:

@@ -8,6 +8,8 @@ from sparseface.vision.images import resize
 CHIP = 112
 TEMPLATE = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
 """Where SFace wants the landmarks in its chip."""
+# The framing that told the fitting people apart best: a full profile is this much smaller, and this many pixels back.
+FRONTAL_ZOOM, _PROFILE_SHRINKS, _PROFILE_SHIFT = 0.95, 0.15, 7
 _MIRRORED_ORDER = [1, 0, 2, 4, 3]
 # A detector's box, in the chip. It lies between the tight framing of Yale B and the loose one of ORL.
 _BOX_CORNER, _BOX_SIZE = np.array([17.5, 17.5]), np.array([77.0, 92.0])
@@ -24,6 +26,20 @@ def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 def to_chip(landmarks: np.ndarray, zoom: float = 1, side: int = CHIP) -> np.ndarray:
     """The map from a photo to a square chip of ``side`` pixels, with the face at ``zoom`` times SFace's size."""
     return similarity(landmarks, (TEMPLATE - CHIP / 2) * zoom + side / 2)
+
+
+def to_sface(landmarks: np.ndarray) -> np.ndarray:
+    """The map to the chip that SFace gets. A profile's landmarks lie close together, and at the front of the head."""
+    turn = turn_of(landmarks)
+    matrix = to_chip(landmarks, FRONTAL_ZOOM * (1 - _PROFILE_SHRINKS * abs(turn)))
+    matrix[0, 2] -= _PROFILE_SHIFT * turn
+    return matrix
+
+
+def turn_of(landmarks: np.ndarray) -> np.ndarray:
+    """From -1 to 1, by how far the nose is from between the eyes; 0 for a frontal face. Faces may be stacked."""
+    left, right, nose, *_ = np.moveaxis(landmarks @ [1, 1j], -1, 0)
+    return np.tanh(((nose - (left + right) / 2) / (right - left + 1e-6)).real)
 
 
 def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:

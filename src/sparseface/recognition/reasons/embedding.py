@@ -9,10 +9,9 @@ from sparseface.matching.embedding import FACE_CELLS
 from sparseface.matching.pipeline import Matchers
 from sparseface.recognition.reasons.reconstruction import COVERED, Layer, Reasons, blend, heaviest, mixed
 from sparseface.solvers import connected_regions, grid
-from sparseface.vision.encoders import COVER_ZOOM
 from sparseface.vision.faces import Framer, everything, to_frame, warp
 from sparseface.vision.images import grey
-from sparseface.vision.landmarks import CHIP, moved, similarity, to_chip, usual_in
+from sparseface.vision.landmarks import CHIP, moved, similarity, to_sface, usual_in
 
 _MOST_BITS = 4  # of evidence from one cell, so that none alone makes a region
 _GRID = grid(FACE_CELLS.shape)
@@ -28,7 +27,7 @@ def by_embedding(comparison: Comparison, matchers: Matchers) -> Reasons:
     coefficients = np.bincount(chosen, coding.weights(views), len(enrolled.labels))
 
     from_frame, frame, used = np.linalg.inv(to_frame(face.box)), Framer(face)(), heaviest(coefficients)
-    to_cells = to_chip(probe.landmarks, COVER_ZOOM) @ from_frame
+    to_cells = to_sface(probe.landmarks) @ from_frame
     mask, layers = warp(_covered(probe.cover), to_cells) > 0.5, []
     for photo, other in zip(used, enrolled.source.faces(used.tolist()), strict=True):
         to_other = similarity(probe.landmarks, stored.landmarks[photo]) @ from_frame
