@@ -4,51 +4,56 @@ import pickle
 from dataclasses import dataclass, replace
 
 import fit_fusion
-import fit_trials
 import numpy as np
 from accuracy_rows import Row, bench_of, pipeline, trial_of, with_strangers
-from common import CACHE, stored
+from common import CACHE
+from fit_space import USUAL_DEVIATION
 from people import everyone
 
 from sparseface.experiments.bench import thin
 from sparseface.matching import coding
 from sparseface.matching.comparison import leaders
-from sparseface.matching.embedding import FACE_CELLS, EmbeddingMatcher
+from sparseface.matching.embedding import FACE_CELLS, EmbeddingMatcher, Space
 from sparseface.matching.gradients.matchers import RefinedMatcher, ShapeMatcher, UprightMatcher
-from sparseface.matching.pipeline import Matchers, Pipeline, Stage
+from sparseface.matching.pipeline import Pipeline
 from sparseface.solvers import connected_regions, grid
 from sparseface.vision.faces import Framer
 from sparseface.vision.gradients import GradientEncoder
 from sparseface.weights import fitted
 
-PHOTO_ROWS = [Row("MFR2", "standard"), Row("RMFD", "standard"), Row("LFW-200", "patch40")]
+PHOTO_ROWS = [Row("MFR2", "standard"), Row("RMFD", "standard"), Row("RMFD", "quarter-masked"), Row("LFW-200", "patch40")]
 CROP_ROWS = [Row("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
 CROP_ROWS += [Row("ORL", "one-photo"), Row("ORL", "adversary40")]
 ROUNDS = 25  # of a refit; a quarter of the product's
-_COVER, _QUALITY = ("cover", "enrolled cover", "shared cover"), ("length", "enrolled length", "blur", "enrolled blur")
-_JOBS, _MASK = ("embedding.code",), ("masked", "shared mask")
+CODE_WEIGHT = 1.0  # standard deviations, for a person who gets the whole code
+_GRID = grid(FACE_CELLS.shape)
 
 
 @dataclass(frozen=True)
-class Extended(EmbeddingMatcher):
-    """Also offers JOBS's code over the views, and StructOMP's mask, neither of which the product uses for naming."""
+class Coded(EmbeddingMatcher):
+    """Adds each person's share of JOBS's code over the views."""
 
-    def stored(self, enrolled):
-        embeddings = enrolled.encodings(self.index.embedder)
-        return self.index.space.whiten(embeddings.views), np.array(list(map(_mask, embeddings.cover)))
+    def views(self, enrolled):
+        return self.index.space.whiten(enrolled.encodings(self.index.embedder).views)
 
     def __call__(self, comparison):
         evidence, enrolled = super().__call__(comparison), comparison.enrolled
-        (views, masks), probe = enrolled.once(self.stored), comparison.probe.encoding(self.embedder)
-        own, mask = self.index.space.whiten(probe.views), _mask(probe.cover)
-        cosines = np.einsum("nvd,vd->n", views, own)
-        coded = leaders(np.argsort(-cosines), enrolled.labels, coding.PER_PERSON, coding.CODED)
+        views, own = enrolled.once(self.views), self.index.space.whiten(comparison.probe.encoding(self.embedder).views)
+        coded = leaders(np.argsort(-np.einsum("nvd,vd->n", views, own)), enrolled.labels, coding.PER_PERSON, coding.CODED)
         explained = coding.explained(np.concatenate([views[coded], own[None]]).swapaxes(0, 1))
-        evidence.matches["embedding.code"] = np.bincount(enrolled.labels[coded], explained, len(enrolled.people))
-        evidence.context.update(
-            {"masked": mask.mean(), "shared mask": (masks[enrolled.best_photo(cosines)] & mask).mean(axis=1)}
-        )
+        shares = np.bincount(enrolled.labels[coded], explained, len(enrolled.people)) / (explained.sum() + 1e-9)
+        evidence.matches["embedding"] += CODE_WEIGHT * shares
         return evidence
+
+
+@dataclass(frozen=True)
+class Masked(Space):
+    """Takes StructOMP's connected mask for the cover, in place of each cell's own probability."""
+
+    def describe(self, embeddings):
+        bits = np.clip(embeddings.cover.astype(float) / np.log(2), -4, 4)
+        masks = np.array([connected_regions(1 + each, _GRID) for each in bits])
+        return super().describe(embeddings._replace(cover=np.where(masks, 20, -20)))
 
 
 @dataclass(frozen=True)
@@ -57,45 +62,27 @@ class Speckled(GradientEncoder):
         return Framer(face)
 
 
-_GRID = grid(FACE_CELLS.shape)
-
-
-def _mask(log_odds):
-    return connected_regions(1 + np.clip(log_odds.astype(float) / np.log(2), -4, 4), _GRID)[FACE_CELLS]
-
-
-def extended_trials(condition):
-    matchers = Matchers.fitted(fitted())
-    extended = matchers._replace(embedding=Extended(matchers.embedding.index, matchers.embedding.embedder))
-    key = pickle.dumps([condition, fitted()["whitening"], fitted()["embedding.first"]])
-    return stored("ablation", key, lambda: fit_trials.gather(condition, extended, ["embedding"]))
-
-
-EXTENDED_CONDITIONS = [
-    condition
-    for condition in fit_trials.CONDITIONS
-    if condition.seen_as == "photos" and condition.data.endswith("-fit") and "-" not in condition.protocol
-]
-
-
-def refitted(gathered, stage, dropped, crowd=True):
-    """The stage's score, fitted again with the ``dropped`` evidence, or each lead over the crowd, set to zero."""
+def refitted(gathered, stage, dropped):
+    """The stage's score, fitted again with the ``dropped`` evidence set to zero."""
     matches, context = next(names[stage] for names, _ in gathered if stage in names)
     kept = [name not in dropped and name.partition(".")[0] not in dropped for name in matches]
-    columns = np.array(
-        kept + [crowd and each for each in kept] * 3 + [name not in dropped for name in context] + [True]
-    )
+    columns = np.array(4 * kept + [True] * (len(context) + 1))
     trials = [
         each._replace(rows=each.rows * columns) for names, own in gathered if stage in names for each in own[stage]
     ]
-    return fit_fusion.fit(matches, context, trials, ROUNDS)
+    return fit_fusion.fit(matches, context, trials, ROUNDS, networks=1)
 
 
-def _with_embedding(dropped, crowd=True):
-    base = pipeline(True)
-    matcher = Extended(base.matchers.embedding.index, base.embedder)
-    fusion = refitted(list(map(extended_trials, EXTENDED_CONDITIONS)), "embedding", dropped, crowd)
-    return replace(base, for_photos=(Stage("embedding", (matcher,), fusion),))
+def _with_embedding(matcher=EmbeddingMatcher, space=Space):
+    base = pipeline(True).matchers
+    index = replace(base.embedding.index, space=space(**vars(base.embedding.index.space)))
+    return Pipeline.build(fitted(), True, base._replace(embedding=matcher(index, index.embedder))).thorough()
+
+
+def _plain_cosine():
+    strangers = np.zeros_like(fitted()["strangers"])
+    strangers[-1, 1] = np.log(USUAL_DEVIATION)
+    return {"strangers": strangers}
 
 
 def _with_weights(changed):
@@ -104,7 +91,7 @@ def _with_weights(changed):
 
 def _with_gradients(dropped):
     base, gathered = pipeline(False), pickle.loads((CACHE / "trials.pickle").read_bytes())
-    return replace(base, for_crops=(replace(base.for_crops[-1], fusion=refitted(gathered, "gradients", dropped)),))
+    return replace(base, for_crops=(replace(base.for_crops[-1], scorer=refitted(gathered, "gradients", dropped)),))
 
 
 def _with_matchers(index=None, upright=None, shape=None):
@@ -122,14 +109,12 @@ PHOTO_VARIANTS = {
         pipeline(True), for_photos=pipeline(True).for_photos[:1]
     ),
     "without the landmark readout": lambda: _with_weights({"landmark readouts": np.zeros((0, 1, 10))}),
-    "without whitening": lambda: _with_weights(
-        {"whitening": np.eye(128, dtype=np.float32), "spread": fitted()["whitening"] @ fitted()["spread"]}
-    ),
-    "no early exit, refitted on LFW and RMFD without shared damages": lambda: _with_embedding(_JOBS + _MASK),
-    "that, without the crowd": lambda: _with_embedding((*_JOBS, *_MASK, "commonness"), crowd=False),
-    "that, without quality and cover": lambda: _with_embedding(_JOBS + _MASK + _COVER + _QUALITY),
-    "that, with JOBS over the views": lambda: _with_embedding(_MASK),
-    "that, with StructOMP's mask": lambda: _with_embedding(_JOBS),
+    "without the adapter": lambda: Pipeline.build({k: v for k, v in fitted().items() if "adapter" not in k}, True),
+    "without the allowance for flaws": lambda: _with_weights(_plain_cosine()),
+    "without that or the whitening": lambda: _with_weights(_plain_cosine() | {"whitening": np.eye(128, dtype="f4")}),
+    "without the crowd": lambda: _with_weights({"chance": np.r_[fitted()["chance"][:2], np.inf]}),
+    "with JOBS over the views": lambda: _with_embedding(matcher=Coded),
+    "with StructOMP's mask for the cover": lambda: _with_embedding(space=Masked),
 }
 CROP_VARIANTS = {
     "nothing": lambda: pipeline(False),

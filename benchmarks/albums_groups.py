@@ -11,22 +11,17 @@ from sklearn.cluster import DBSCAN
 
 from sparseface.matching import coding, pipeline
 from sparseface.matching.embedding import rows_of
-from sparseface.matching.pairs import pair_scores
 from sparseface.recognition import grouping
 
 PRECISE = {"LFW-fit": 99, "LFW-fit, probes masked": 99, "CMU, fitting half": 98}
 """The precision that a threshold must reach. RMFD has some people under two names, so it sets none."""
 TARGETS = {"MFR2": "97 / 99", "LFW-200": "99.5 / 99", "LFW-200, probes masked": "97 / 99", "CMU": "any / 98"}
-SHIPPED = "Average linkage, calibrated score"
+SHIPPED = "Average linkage, against strangers"
 COSINES = np.arange(0.3, 0.8, 0.02).round(2).tolist()
 
 
 def space():
     return pipeline.default().matchers.embedding.index.space
-
-
-def fusion():
-    return pipeline.default().for_photos[-1].fusion
 
 
 @cache
@@ -60,7 +55,7 @@ def dbscan(name, least):
 
 
 METHODS = {
-    SHIPPED: (lambda name, link: grouping.group(described(name), fusion(), link=link), np.arange(22, 36) / 10),
+    SHIPPED: (lambda name, link: grouping.group(described(name), space(), link=link), np.arange(26, 56) / 10),
     "Average linkage, cosine": (lambda name, least: fcluster(tree(name), 1 - least, "distance"), COSINES),
     "Sparse-code neighbours": (
         lambda name, least: connected_components(in_each_others_code(name) & (cosines(name) >= least))[1],
@@ -93,7 +88,7 @@ def rise_per_decade(name):
     people = collection(name).people[collection(name).found]
     strangers = np.triu(people[:, None] != people)
     pairs = np.nonzero(strangers & (cosines(name) >= grouping.NEAR))
-    scores = np.sort(pair_scores(fusion(), *(rows_of(described(name), side) for side in pairs)))[::-1]
+    scores = np.sort(space().surprise(*(rows_of(described(name), side) for side in pairs)))[::-1]
     return float(scores[strangers.sum() // 10**5] - scores[strangers.sum() // 10**4])
 
 

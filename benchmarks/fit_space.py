@@ -20,8 +20,8 @@ SHRINKAGE = 1.1  # of the median variance, added to every direction's
 CONDITION_WEIGHT = 2.0  # of what all faces of a condition share, such as a camera, beside how one person's photos vary
 PAIRS, FEW_PEOPLE = 4000, 50  # of strangers in a condition; a quarter as many where it has few people
 RIDGE, USUAL_DEVIATION = 2e-4, 0.1
-MISLABELLED = 0.6  # RMFD has some people under two names, and strangers are never this alike
-SIZES, TRIALS = (1, 2, 5, 9, 20, 60, 190), 6000
+SAME_PHOTO = 0.8  # a cosine that strangers never reach
+SIZES, TRIALS = (1, 2, 5, 9, 20, 60, 180), 6000
 RATE = 0.009  # of strangers that reach the score 2, in the worst condition and size of gallery
 RIVALS_FOR_HALF = 11  # right for a damage that raises all matches by 0.3 standard deviations, give or take
 
@@ -33,30 +33,30 @@ class Met(NamedTuple):
     names: np.ndarray
     probes: InMemory
 
-    @property
-    def same(self):
-        """(probes, people)"""
-        return self.names[:, None] == self.enrolled.people
-
 
 def fit(weights):
-    embedder = Matchers.fitted(weights | dict.fromkeys(("centre", "whitening", "spread", "strangers"))).embedding.embedder
+    embedder = _matchers(weights).embedding.embedder
     found = on_every_core(_embedded, [(condition, weights) for condition in PHOTO_CONDITIONS])
     met = {
         condition: Met(Enrolled(names, InMemory(enrolled)), np.array(asked), InMemory(probes))
         for condition, ((names, enrolled), (asked, probes)) in zip(PHOTO_CONDITIONS, found, strict=True)
     }
     space = _whitening(met, embedder)
-    space = replace(space, strangers=_strangers(met, EmbeddingIndex(embedder, space)))
+    apart = _apart(met, EmbeddingIndex(embedder, space))
+    space = replace(space, strangers=_strangers(met, apart, EmbeddingIndex(embedder, space)))
     # The people's means do not depend on that last fit, so the indexes that it built still serve.
-    chance = _chance(met, EmbeddingMatcher(EmbeddingIndex(embedder, space), embedder))
+    chance = _chance(met, apart, EmbeddingMatcher(EmbeddingIndex(embedder, space), embedder))
     return {name: np.float32(value) for name, value in (vars(space) | {"chance": astuple(chance)}).items()}
+
+
+def _matchers(weights):
+    return Matchers.fitted(weights | dict.fromkeys(("centre", "whitening", "spread", "strangers")))
 
 
 def _embedded(task):
     """The names and the encoded faces of the gallery, and of those who are asked for."""
     condition, weights = task
-    matchers = Matchers.fitted(weights | dict.fromkeys(("centre", "whitening", "spread", "strangers")))
+    matchers = _matchers(weights)
     bench, (gallery, probes, _, outsiders), sides = bench_of(condition, matchers), trial_of(condition), []
     if condition.data == "LFW-fit" and "shared" not in condition.protocol:  # clean photos cost nothing more
         gallery = fitting(condition.data).select(role="gallery")
@@ -90,20 +90,30 @@ def _whitening(met, embedder):
     return Space(centre, whitening, axes * np.sqrt(variances / variances.mean()), None)
 
 
-def _apart(condition, own, index):
-    """The probes, the people's means, and which pairs of them are surely strangers."""
-    probes, means = index.space.describe(_vectors(own.probes, index.embedder)), own.enrolled.once(index).means
-    doubtful = (probes.vectors @ unit(means.vectors).T > MISLABELLED) & ("RMFD" in condition.data)
-    return probes, means, ~own.same & ~doubtful
+def _described(own, index):
+    """The probes, and the people's means."""
+    return index.space.describe(_vectors(own.probes, index.embedder)), own.enrolled.once(index).means
 
 
-def _strangers(met, index):
+def _apart(met, index):
+    """For each condition, (probes, people): which are surely strangers. RMFD has some photos under two names."""
+    rmfd = [own for condition, own in met.items() if "RMFD" in condition.data]
+    names = np.concatenate([own.names for own in rmfd])
+    vectors = np.concatenate([_described(own, index)[0].vectors for own in rmfd])
+    mixed = {(names[a], names[b]) for a, b in np.argwhere(vectors @ vectors.T > SAME_PHOTO)}
+    return {
+        condition: np.array([[a != b and (a, b) not in mixed for b in own.enrolled.people] for a in own.names.tolist()])
+        for condition, own in met.items()
+    }
+
+
+def _strangers(met, apart, index):
     """A normal distribution of strangers' cosines, by maximum likelihood."""
     parts = []
     for condition, own in met.items():
-        probes, means, apart = _apart(condition, own, index)
+        probes, means = _described(own, index)
         count = PAIRS if len(own.enrolled.people) > FEW_PEOPLE else PAIRS // 4
-        asked, person = generator(condition).choice(np.argwhere(apart), count).T
+        asked, person = generator(condition).choice(np.argwhere(apart[condition]), count).T
         first, second = rows_of(probes, asked), rows_of(means, person)
         cosines, lengths = np.vecdot(first.vectors, second.vectors), np.linalg.norm(second.vectors, axis=1)
         parts.append((circumstances(first, second), cosines / USUAL_DEVIATION, lengths))
@@ -122,16 +132,16 @@ def _strangers(met, index):
     return found
 
 
-def _chance(met, matcher):
+def _chance(met, apart, matcher):
     """The most lenient score under which no condition and size of gallery names more than ``RATE`` of strangers."""
     needed, plain = {}, Chance(0, 1, RIVALS_FOR_HALF)
     # One pair of look-alikes among ORL's 20 people is 1% of its trials, so it cannot measure such a rate.
     for condition, own in (each for each in met.items() if each[0].data != "ORL"):
         matches = np.array([matcher(Comparison(probe, own.enrolled)).matches["embedding"] for probe in own.probes])
-        apart, rng = _apart(condition, own, matcher.index)[2], generator(condition)
+        rng = generator(condition)
         # Galleries of nearly everyone would all hold the same few look-alikes.
         for size in (size for size in SIZES if 2 * size <= matches.shape[1]):
-            drawn = ((k, np.flatnonzero(apart[k])) for k in rng.integers(len(matches), size=TRIALS))
+            drawn = ((k, np.flatnonzero(apart[condition][k])) for k in rng.integers(len(matches), size=TRIALS))
             galleries = (matches[k, rng.choice(others, size, replace=False)] for k, others in drawn if len(others) >= size)
             best = [plain.scores(Evidence({"embedding": each}, {})).max() for each in galleries]
             needed[condition, size] = 10 ** (np.quantile(best, 1 - RATE) - FITS)

@@ -27,23 +27,23 @@ def figures(trial, cropped, names=NAMES):
 
 
 @cache
-def _detected(content, shape):
+def _detected(content, shape, enlarged):
     """As OpenCV's sample detects, but on a close-up reduced, and choosing the face as we do."""
     image = np.frombuffer(content, np.uint8).reshape(shape)
-    zoom = min(320 / max(shape), 1)
+    zoom = min(320 / max(shape), 2 if enlarged else 1)
     rows = networks.yunet()(resize(image, (round(zoom * shape[0]), round(zoom * shape[1]))))
     found = [Detection(tuple(r[:4] / zoom), r[4:14].reshape(5, 2) / zoom, r[-1]) for r in rows if r[-1] >= CONFIDENCE]
     return max(found, key=lambda each: prominence(each, shape), default=None)
 
 
-def detected(image):
-    return _detected(image.tobytes(), image.shape)
+def detected(image, enlarged=False):
+    return _detected(image.tobytes(), image.shape, enlarged)
 
 
 def _kept(name, peer, trial, cropped):
     asked = joined(trial.probes, trial.outsiders)
     key = pickle.dumps(
-        [name, trial.gallery.names.tolist(), *(image.tobytes() for image in trial.gallery.images + asked.images)]
+        [name + " enlarged" * (name == "SFace" and not cropped), trial.gallery.names.tolist(), *(image.tobytes() for image in trial.gallery.images + asked.images)]
     )
     return stored(
         "peers",
@@ -69,8 +69,8 @@ def _among_found(gallery, asked, compare):
         yield closeness
 
 
-def _chips(images, fixed=None):
-    marks = [fixed if fixed is not None else (found := detected(image)) and found.landmarks for image in images]
+def _chips(images, fixed=None, enlarged=False):
+    marks = [fixed if fixed is not None else (found := detected(image, enlarged)) and found.landmarks for image in images]
     return [
         None if points is None else chip(image, to_chip(points)) for image, points in zip(images, marks, strict=True)
     ]
@@ -86,8 +86,8 @@ def _sface(gallery, asked, cropped):
         yield np.array(list(map(_embedding, probes))) @ np.array(list(map(_embedding, enrolled))).T
 
     fixed = [np.median([found.landmarks for found in map(detected, gallery) if found], axis=0)] if cropped else []
-    for landmarks in None, *fixed:
-        yield from _among_found(_chips(gallery, landmarks), _chips(asked, landmarks), cosines)
+    for way in (None, False), (fixed[0], False) if cropped else (None, True):
+        yield from _among_found(_chips(gallery, *way), _chips(asked, *way), cosines)
 
 
 def _dlib(gallery, asked, cropped):

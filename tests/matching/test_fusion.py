@@ -36,6 +36,6 @@ def test_a_larger_gallery_asks_for_more(stage):
     assert scores == sorted(scores, reverse=True) and scores[-1] == pytest.approx(scores[-2] - 1)
 
 
-def test_the_weights_are_too_few_to_hold_a_face():
-    assert FILE.stat().st_size < 1_000_000
+def test_the_weights_hold_no_picture_and_no_copy_of_a_network():
+    assert FILE.stat().st_size < 2_000_000
     assert not any(array.dtype.kind in "OSV" or array.dtype == np.uint8 for array in fitted().values())

@@ -4,7 +4,6 @@ import pytest
 from sparseface.matching import pipeline
 from sparseface.matching.comparison import Probe
 from sparseface.matching.embedding import rows_of
-from sparseface.matching.pairs import pair_scores
 from sparseface.recognition.grouping import group, numbered
 from sparseface.recognition.verification import pair_score
 from sparseface.vision.encoders import Embedding
@@ -13,7 +12,7 @@ from sparseface.vision.landmarks import usual_in
 from sparseface.weights import fitted
 
 ROBUST = pipeline.Pipeline.build(fitted(), deep=True)  # the networks are never run here
-SPACE, FUSION = ROBUST.matchers.embedding.index.space, ROBUST.for_photos[-1].fusion
+SPACE = ROBUST.matchers.embedding.index.space
 BOX = 0, 0, 100, 120
 
 
@@ -32,21 +31,21 @@ def together(labels):
 def test_planted_people_are_found_whatever_their_numbers_of_photos(seed):
     rng = np.random.default_rng(seed)
     people = rng.permutation(np.repeat(np.arange(40), [300, 40, *rng.integers(1, 6, 38)]))
-    np.testing.assert_array_equal(together(group(SPACE.describe(photos_of(people, rng)), FUSION)), together(people))
+    np.testing.assert_array_equal(together(group(SPACE.describe(photos_of(people, rng)), SPACE)), together(people))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_faces_of_one_photo_never_meet_even_through_others(seed):
     rng = np.random.default_rng(seed)
     apart = rng.permutation(60)[:20].reshape(10, 2)
-    labels = group(SPACE.describe(photos_of([0] * 60, rng)), FUSION, apart)
+    labels = group(SPACE.describe(photos_of([0] * 60, rng)), SPACE, apart)
     assert (labels[apart[:, 0]] != labels[apart[:, 1]]).all() and len(set(labels)) < 6
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 500])
 def test_exact_copies_are_one_group(count):
     one = SPACE.describe(photos_of([0], np.random.default_rng(0)))
-    assert len(set(group(rows_of(one, np.zeros(count, int)), FUSION))) == min(count, 1)
+    assert len(set(group(rows_of(one, np.zeros(count, int)), SPACE))) == min(count, 1)
 
 
 def test_numbers_stay_with_most_of_their_faces_and_are_not_used_again():
@@ -62,4 +61,4 @@ def test_scoring_pairs_at_once_gives_what_verify_gives():
         probes[-1].encodings[ROBUST.embedder.key] = Embedding(*embedding)
     faces = SPACE.describe(embeddings)
     expected = [pair_score(probes[0], probe, ROBUST, 2) for probe in probes]
-    np.testing.assert_allclose(pair_scores(FUSION, rows_of(faces, [0]), faces), expected, atol=1e-3)
+    np.testing.assert_allclose(ROBUST.pair_scores(rows_of(faces, [0]), faces), expected, atol=1e-3)

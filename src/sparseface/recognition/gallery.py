@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from sparseface.vision.faces import Box, Detection, Face
 
 _SHORTEST_ID = 8  # letters of a digest
 _ENCODED_TOGETHER = 16
-_UNPACKED_TOGETHER = 256
+_UNPACKED_TOGETHER = 64
 
 
 class Cached(NamedTuple):
@@ -181,17 +181,23 @@ class StoredFaces:
         return self._gallery.faces(self.ids[k] for k in which)
 
     def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding:
-        ids, stacks = [self.ids[k] for k in which], encoder.empty(len(which))
+        """Rows go straight into their stacks, since a second copy of many texture maps would double the memory."""
+        ids, stacks = np.array([self.ids[k] for k in which], int), encoder.empty(len(which))
+        layout, order = np.dtype([("", part.dtype, part.shape[1:]) for part in stacks]), np.argsort(ids)
+        lacking = np.ones(len(ids), bool)
+
+        def unpack(rows: Iterable[Cached]) -> None:
+            for batch in batched(rows, _UNPACKED_TOGETHER):
+                places = order[np.searchsorted(ids, [row.face for row in batch], sorter=order)]
+                records, lacking[places] = np.frombuffer(b"".join(row.data for row in batch), layout), False
+                for part, field in zip(stacks, layout.names or (), strict=True):
+                    part[places] = records[field]
+
         with self._gallery.database.transaction() as db:
-            held = _cached(db, ids, encoder.key)
-        held |= {face: data for (face, key), data in self._unstored.items() if key == encoder.key}
-        lacking = [(face, encoder) for face in ids if face not in held]
-        held |= {face: data for face, _, data in self.compute(lacking, Workers(1))}
-        layout = np.dtype([("", part.dtype, part.shape[1:]) for part in stacks])
-        for start in range(0, len(ids), _UNPACKED_TOGETHER):
-            records = np.frombuffer(b"".join(held[face] for face in ids[start : start + _UNPACKED_TOGETHER]), layout)
-            for part, field in zip(stacks, layout.names or (), strict=True):
-                part[start : start + len(records)] = records[field]
+            unpack(_cached(db, ids.tolist(), encoder.key))
+        known = [(face, self._unstored.get((face, encoder.key))) for face in ids[lacking].tolist()]
+        unpack(Cached(face, encoder.key, data) for face, data in known if data)
+        unpack(self.compute([(face, encoder) for face, data in known if not data], Workers(1)))
         return stacks
 
     def compute(self, wanted: Sequence[tuple[int, Encoder]], workers: Workers) -> list[Cached]:
@@ -215,9 +221,10 @@ def _packed(encoding: tuple) -> bytes:
     return b"".join(part.tobytes() for part in encoding)
 
 
-def _cached(db: sqlite3.Connection, faces: Sequence[int], key: str) -> dict[int, bytes]:
+def _cached(db: sqlite3.Connection, faces: Sequence[int], key: str) -> Iterator[Cached]:
+    """Those whose checksum holds."""
     rows = db.execute(f"SELECT face, crc, data FROM cache WHERE key = ? AND face {AMONG}", [key, among(faces)])
-    return {face: data for face, crc, data in rows if isinstance(data, bytes) and Cached(face, key, data).crc == crc}
+    return (row for face, crc, data in rows if isinstance(data, bytes) and (row := Cached(face, key, data)).crc == crc)
 
 
 def _store(db: sqlite3.Connection, rows: Iterable[Cached]) -> None:

@@ -14,8 +14,6 @@ from PIL import ExifTags, Image, ImageSequence
 
 from sparseface.errors import UnreadableImageError
 from sparseface.vision.files import File
-from sparseface.vision.formats import IMAGE_SUFFIXES as IMAGE_SUFFIXES
-from sparseface.vision.formats import NotAnImageError as NotAnImageError
 from sparseface.vision.formats import check_size, explained, is_animation, opened, still_pages
 
 ImageLike = str | os.PathLike | File | Image.Image | np.ndarray
