@@ -21,7 +21,12 @@ from sparseface.vision.faces import Framer
 from sparseface.vision.gradients import GradientEncoder
 from sparseface.weights import fitted
 
-PHOTO_ROWS = [Row("MFR2", "standard"), Row("RMFD", "standard"), Row("RMFD", "quarter-masked"), Row("LFW-200", "patch40")]
+PHOTO_ROWS = [
+    Row("MFR2", "standard"),
+    Row("RMFD", "standard"),
+    Row("RMFD", "quarter-masked"),
+    Row("LFW-200", "patch40"),
+]
 CROP_ROWS = [Row("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
 CROP_ROWS += [Row("ORL", "one-photo"), Row("ORL", "adversary40")]
 ROUNDS = 25  # of a refit; a quarter of the product's
@@ -39,7 +44,9 @@ class Coded(EmbeddingMatcher):
     def __call__(self, comparison):
         evidence, enrolled = super().__call__(comparison), comparison.enrolled
         views, own = enrolled.once(self.views), self.index.space.whiten(comparison.probe.encoding(self.embedder).views)
-        coded = leaders(np.argsort(-np.einsum("nvd,vd->n", views, own)), enrolled.labels, coding.PER_PERSON, coding.CODED)
+        coded = leaders(
+            np.argsort(-np.einsum("nvd,vd->n", views, own)), enrolled.labels, coding.PER_PERSON, coding.CODED
+        )
         explained = coding.explained(np.concatenate([views[coded], own[None]]).swapaxes(0, 1))
         shares = np.bincount(enrolled.labels[coded], explained, len(enrolled.people)) / (explained.sum() + 1e-9)
         evidence.matches["embedding"] += CODE_WEIGHT * shares

@@ -58,7 +58,10 @@ class Chips:
         if rng.random() < 0.35:
             harmed = self._photographed(harmed)
         to_harmed = self._cut(stray=rng.uniform(0, 1) + covered.mean() * 2)
-        clean, harmed = cv2.warpAffine(face, self._cut(0), (CHIP, CHIP)), cv2.warpAffine(harmed, to_harmed, (CHIP, CHIP))
+        clean, harmed = (
+            cv2.warpAffine(face, self._cut(0), (CHIP, CHIP)),
+            cv2.warpAffine(harmed, to_harmed, (CHIP, CHIP)),
+        )
         # Half of the clean faces are mirrored, so that one view learns the mean of both.
         return Pair(clean[:, :: rng.choice([1, -1])], harmed)
 
@@ -67,7 +70,9 @@ class Chips:
 
     def _field(self, cells):
         """Smooth noise over the canvas."""
-        return cv2.resize(self.rng.standard_normal((cells, cells), np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+        return cv2.resize(
+            self.rng.standard_normal((cells, cells), np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC
+        )
 
     def _face(self):
         """Most are warped or blended into new people, or the thousand real ones would be learnt by heart."""
@@ -78,7 +83,9 @@ class Chips:
         if rng.random() < 0.7:
             across, down = self._field(6), self._field(6)
             across, down = 1.2 * (across - across[:, ::-1]), 1.2 * (down + down[:, ::-1])  # a face stays symmetric
-            face = cv2.remap(face, _X + MARGIN + across, _Y + MARGIN + down, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+            face = cv2.remap(
+                face, _X + MARGIN + across, _Y + MARGIN + down, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE
+            )
         return cv2.flip(face, 1) if rng.random() < 0.5 else face
 
     def _lit(self, face):

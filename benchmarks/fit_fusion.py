@@ -13,14 +13,14 @@ from fit_vision import SEED
 
 from sparseface.matching.fusion import Fusion, forward, rising_inputs
 
-HIDDEN = (48, 16)
+HIDDEN = (72, 24)
 NETWORKS = 3  # one alone differs by several points from seed to seed
 ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
 AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
-STRANGER_WEIGHTS = 0.1, 30.0
+STRANGER_WEIGHTS = 0.05, 200.0
 OVERSAMPLING = 5  # of known probes in larger galleries, where ranking is hard; it does not weigh on acceptance
-CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
-RANKING_WEIGHT = 3.0
+CONTEXT_NOISE = 0.15  # standard deviations; without it, the network learns to tell the few data sets apart
+RANKING_WEIGHT = 2.0
 # For galleries of each range of sizes, the share of the worst condition's strangers that reach the score 2. It is
 # under the promised 1%, and more so without a crowd, where new people's look-alikes pass more often than those fitted.
 RATES = {(1, 1): 0.005, (2, 5): 0.005, (6, np.inf): 0.007}

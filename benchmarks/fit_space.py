@@ -8,6 +8,7 @@ from common import on_every_core
 from fit_trials import PHOTO_CONDITIONS, bench_of, generator, trial_of
 from people import fitting, joined
 from scipy.optimize import minimize
+from scipy.stats import norm
 
 from sparseface.experiments.bench import thin
 from sparseface.matching.chance import Chance
@@ -18,10 +19,11 @@ from sparseface.vision.encoders import stack
 
 SHRINKAGE = 1.1  # of the median variance, added to every direction's
 CONDITION_WEIGHT = 2.0  # of what all faces of a condition share, such as a camera, beside how one person's photos vary
-PAIRS, FEW_PEOPLE = 4000, 50  # of strangers in a condition; a quarter as many where it has few people
+PAIRS, FEW_PEOPLE = 40_000, 50  # of strangers in a condition; a quarter as many where it has few people
 RIDGE, USUAL_DEVIATION = 2e-4, 0.1
+TAIL, TAIL_RIDGE, THINNING = 2.3, 0.02, 10  # standard deviations; below them, one pair in ten is enough
 SAME_PHOTO = 0.8  # a cosine that strangers never reach
-SIZES, TRIALS = (1, 2, 5, 9, 20, 60, 180), 6000
+SIZES, TRIALS = (1, 2, 5, 9, 20, 60), 6000
 RATE = 0.009  # of strangers that reach the score 2, in the worst condition and size of gallery
 RIVALS_FOR_HALF = 11  # right for a damage that raises all matches by 0.3 standard deviations, give or take
 
@@ -83,7 +85,9 @@ def _whitening(met, embedder):
     centre, names = vectors.mean(axis=0), np.array(names)[first]
     centred = unit(vectors - centre)
     within = np.concatenate([centred[names == name] - centred[names == name].mean(axis=0) for name in np.unique(names)])
-    shared = np.array([unit(_vectors(m.probes, embedder).views.mean(axis=1) - centre).mean(axis=0) for m in met.values()])
+    shared = np.array(
+        [unit(_vectors(m.probes, embedder).views.mean(axis=1) - centre).mean(axis=0) for m in met.values()]
+    )
     variances, axes = np.linalg.eigh(np.cov(within.T) + CONDITION_WEIGHT * shared.T @ shared / len(shared))
     whitening = axes / np.sqrt(variances / np.median(variances) + SHRINKAGE)
     variances, axes = np.linalg.eigh(np.cov(unit(centred @ whitening).T))
@@ -108,7 +112,7 @@ def _apart(met, index):
 
 
 def _strangers(met, apart, index):
-    """A normal distribution of strangers' cosines, by maximum likelihood."""
+    """A normal distribution of strangers' cosines by maximum likelihood, and then its deviation again from the tail."""
     parts = []
     for condition, own in met.items():
         probes, means = _described(own, index)
@@ -116,13 +120,19 @@ def _strangers(met, apart, index):
         asked, person = generator(condition).choice(np.argwhere(apart[condition]), count).T
         first, second = rows_of(probes, asked), rows_of(means, person)
         cosines, lengths = np.vecdot(first.vectors, second.vectors), np.linalg.norm(second.vectors, axis=1)
-        parts.append((circumstances(first, second), cosines / USUAL_DEVIATION, lengths))
-    rows, cosines, lengths = map(np.concatenate, zip(*parts, strict=True))
+        parts.append((circumstances(first, second), cosines, lengths))
+    rows, cosines, lengths = (np.concatenate(part, dtype=float) for part in zip(*parts, strict=True))
+    found = _normal(rows[::THINNING], cosines[::THINNING], lengths[::THINNING])
+    mean, log_deviation = (rows @ found).T
+    found[:, 1] += _widening(rows, (cosines - mean) / np.exp(log_deviation) / lengths)
+    return found
 
+
+def _normal(rows, cosines, lengths):
     def loss(flat):
         mean, log_deviation = (rows @ flat.reshape(-1, 2)).T
         precision = np.exp(-log_deviation) / lengths
-        surprise = (cosines - mean) * precision
+        surprise = (cosines / USUAL_DEVIATION - mean) * precision
         slopes = rows.T @ np.column_stack([-surprise * precision, 1 - surprise**2]) / len(rows)
         return np.mean(log_deviation + surprise**2 / 2) + RIDGE * flat @ flat, slopes.ravel() + 2 * RIDGE * flat
 
@@ -130,6 +140,22 @@ def _strangers(met, apart, index):
     found[:, 0] *= USUAL_DEVIATION
     found[-1, 1] += np.log(USUAL_DEVIATION)
     return found
+
+
+def _widening(rows, surprises):
+    """Shared flaws make the tail heavier than the bulk shows. Of a pair below ``TAIL``, only that fact is used."""
+    kept = (surprises > TAIL) | (np.arange(len(rows)) % THINNING == 0)
+    rows, surprises = rows[kept], np.maximum(surprises[kept], TAIL)
+    in_tail = surprises > TAIL
+    weights = np.where(in_tail, 1, THINNING) / in_tail.sum()
+
+    def loss(slopes):
+        z = surprises * np.exp(-rows @ slopes)
+        losses = np.where(in_tail, rows @ slopes + z**2 / 2, -norm.logcdf(z))
+        pulls = np.where(in_tail, 1 - z**2, z * norm.pdf(z) / norm.cdf(z))
+        return weights @ losses + TAIL_RIDGE * slopes @ slopes, rows.T @ (weights * pulls) + 2 * TAIL_RIDGE * slopes
+
+    return minimize(loss, np.zeros(rows.shape[1]), jac=True).x
 
 
 def _chance(met, apart, matcher):
@@ -142,10 +168,16 @@ def _chance(met, apart, matcher):
         # Galleries of nearly everyone would all hold the same few look-alikes.
         for size in (size for size in SIZES if 2 * size <= matches.shape[1]):
             drawn = ((k, np.flatnonzero(apart[condition][k])) for k in rng.integers(len(matches), size=TRIALS))
-            galleries = (matches[k, rng.choice(others, size, replace=False)] for k, others in drawn if len(others) >= size)
+            galleries = (
+                matches[k, rng.choice(others, size, replace=False)] for k, others in drawn if len(others) >= size
+            )
             best = [plain.scores(Evidence({"embedding": each}, {})).max() for each in galleries]
             needed[condition, size] = 10 ** (np.quantile(best, 1 - RATE) - FITS)
-        print(*condition[:2], *(f"{size}: {value:.2g}" for (c, size), value in needed.items() if c == condition), sep=" | ")
+        print(
+            *condition[:2],
+            *(f"{size}: {value:.2g}" for (c, size), value in needed.items() if c == condition),
+            sep=" | ",
+        )
     sizes, chances = np.array([size for _, size in needed]), np.array(list(needed.values()))
     lines = ((slope, max(chances - slope * sizes)) for slope in np.geomspace(0.05, 5, 200))
     per_person, at_least = min(lines, key=lambda line: np.log(line[0] * np.array(SIZES) + max(line[1], 0)).sum())

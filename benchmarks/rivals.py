@@ -43,7 +43,11 @@ def detected(image, enlarged=False):
 def _kept(name, peer, trial, cropped):
     asked = joined(trial.probes, trial.outsiders)
     key = pickle.dumps(
-        [name + " enlarged" * (name == "SFace" and not cropped), trial.gallery.names.tolist(), *(image.tobytes() for image in trial.gallery.images + asked.images)]
+        [
+            name + " enlarged" * (name == "SFace" and not cropped),
+            trial.gallery.names.tolist(),
+            *(image.tobytes() for image in trial.gallery.images + asked.images),
+        ]
     )
     return stored(
         "peers",
@@ -70,7 +74,9 @@ def _among_found(gallery, asked, compare):
 
 
 def _chips(images, fixed=None, enlarged=False):
-    marks = [fixed if fixed is not None else (found := detected(image, enlarged)) and found.landmarks for image in images]
+    marks = [
+        fixed if fixed is not None else (found := detected(image, enlarged)) and found.landmarks for image in images
+    ]
     return [
         None if points is None else chip(image, to_chip(points)) for image, points in zip(images, marks, strict=True)
     ]

@@ -34,7 +34,9 @@ def test_pointwise_is_a_matrix_product_for_any_number_of_cells(shape):
 def test_depthwise_filters_each_channel_with_zeros_outside(height, width, stride):
     rng = np.random.default_rng([height, width])
     maps, layer = rng.normal(size=(height, width, 32)).astype(np.float32), random_layer(rng, 9, 32)
-    filtered = np.dstack([correlate(maps[..., c], layer.weights[:, c].reshape(3, 3), mode="constant") for c in range(32)])
+    filtered = np.dstack(
+        [correlate(maps[..., c], layer.weights[:, c].reshape(3, 3), mode="constant") for c in range(32)]
+    )
     expected = activated(filtered[::stride, ::stride], layer)
     np.testing.assert_allclose(layers.depthwise(maps, layer, stride), expected, atol=1e-4)
 
@@ -58,7 +60,10 @@ def file_of(model):
 
 
 def test_sface_gives_what_opencv_gives(networks):
-    chip, reference = cv2.resize(astronaut()[40:200, 150:310], (112, 112)), cv2.dnn.readNetFromONNX(file_of(models.SFACE))
+    chip, reference = (
+        cv2.resize(astronaut()[40:200, 150:310], (112, 112)),
+        cv2.dnn.readNetFromONNX(file_of(models.SFACE)),
+    )
     reference.setInput(cv2.dnn.blobFromImage(chip), "data")
     np.testing.assert_allclose(models.sface()(chip).embedding, reference.forward()[0], atol=1e-4)
 

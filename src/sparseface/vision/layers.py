@@ -129,7 +129,11 @@ def _depthwise(
 
 @inlined
 def _column(weights: np.ndarray, x: int, channel: int, has_above: Lanes, has_below: Lanes) -> Lanes:
-    return has_above * load(weights, x, channel), load(weights, 3 + x, channel), has_below * load(weights, 6 + x, channel)
+    return (
+        has_above * load(weights, x, channel),
+        load(weights, 3 + x, channel),
+        has_below * load(weights, 6 + x, channel),
+    )
 
 
 @inlined

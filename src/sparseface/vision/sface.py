@@ -47,7 +47,9 @@ class SFace:
         for block, (matrix, (bias, slope)) in enumerate(self.layers[2::2]):
             if f"adapter.{2 * block + 2}.up" in weights:
                 down, up, (shift, gain) = (weights[f"adapter.{2 * block + 2}.{n}"].astype("f4") for n in ADAPTER_PARTS)
-                other._pointwise[block] = Pointwise(Layer((matrix + down @ up) * (1 + gain), np.array([bias + shift, slope])))
+                other._pointwise[block] = Pointwise(
+                    Layer((matrix + down @ up) * (1 + gain), np.array([bias + shift, slope]))
+                )
         return other
 
     def __call__(self, chip: np.ndarray) -> Output:
