@@ -63,7 +63,8 @@ def write_photos(page, found):
         "From the image to the answer, for the most prominent face. Cells are **rank 1 / right names**. We use the one "
         "default threshold. Each peer gets the nearest photo, and the best threshold for the row at which at most 1% "
         "of strangers are named, which no user would know. SFace is YuNet and SFace as OpenCV's sample runs them, "
-        "with detection at 0.3, on the photo as it is or enlarged, whichever is better for the row; dlib and LBPH get YuNet's faces. Where a set has no strangers, each probe is one, "
+        "with detection at 0.3, on the photo as it is or enlarged, whichever is better for the row; dlib and "
+        "LBPH get YuNet's faces. Where a set has no strangers, each probe is one, "
         "with its own person left out. On the drawn rows, the target is half of SFace's misses.",
     )
     table, details = [], []

@@ -55,7 +55,7 @@ def dbscan(name, least):
 
 
 METHODS = {
-    SHIPPED: (lambda name, link: grouping.group(described(name), space(), link=link), np.arange(26, 56) / 10),
+    SHIPPED: (lambda name, link: grouping.group(described(name), space(), link=link), np.arange(33, 50) / 10),
     "Average linkage, cosine": (lambda name, least: fcluster(tree(name), 1 - least, "distance"), COSINES),
     "Sparse-code neighbours": (
         lambda name, least: connected_components(in_each_others_code(name) & (cosines(name) >= least))[1],
@@ -130,8 +130,8 @@ def write(page, figures):
     page.text("CMU forces the other three methods to be strict. With their thresholds from LFW-fit alone:")
     table(page, figures["lenient"])
     page.text(
-        f"For `grouping.LINK` the rule gives {figures['chosen']}. On the two LFW-fit rows, the score that the closest "
+        f"For `grouping.LINK` the rule gives {figures['chosen']}. On the two LFW-fit rows, the surprise that the closest "
         f"strangers reach rises by {figures['rise']:.2f} for ten times as many pairs; `grouping.LINK_PER_DECADE` is "
-        f"{grouping.LINK_PER_DECADE}. `grouping.LENGTH_RESTORED` and `LEAST_COSINE` were added after looks at the "
-        "other rows, and their values were chosen on the first four."
+        f"{grouping.LINK_PER_DECADE}. `grouping.LENGTH_RESTORED` was added after a look at the "
+        "other rows, and its value was chosen on the first four."
     )

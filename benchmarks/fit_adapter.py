@@ -1,6 +1,7 @@
 """Adapt SFace to covers and damage: a low-rank change to its later layers, taught by the unchanged network.
 
-The adapted network sees a harmed chip, and must give the embedding that SFace gives for the clean one. No names are used.
+The adapted network sees a harmed chip, and must give the embedding that SFace gives for the clean one.
+No names are used.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ FIRST_LAYER, RANK = 7, 24  # the layers before it have large maps, and would dou
 STEPS, WARM_UP, BATCH, RATE = 3000, 20, 16, 4e-3
 KEPT = 0.7  # of the change; all of it suits drawn covers a little better, and real masks and profiles less well
 DISTANCE_WEIGHT = 0.25  # beside the cosine; it keeps the length a measure of quality
-# The embedding must also be nearer to its own face than to the last few thousand, or it would settle for an average one.
+# The embedding must also be nearer to its own face than to the last few thousand, or it settles for an average one.
 RIVALS, RANKING_WEIGHT, TEMPERATURE, MARGIN, SAME_PERSON = 6000, 0.18, 0.06, 6, 0.42
 HALF = torch.bfloat16
 

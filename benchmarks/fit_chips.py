@@ -146,7 +146,8 @@ class Chips:
         if rng.random() < 0.3:
             image = cv2.cvtColor(grey(image), cv2.COLOR_GRAY2RGB)
         amounts = {
-            artefacts.blur: rng.uniform(0.5, 4), artefacts.pixelate: rng.uniform(1.5, 6), artefacts.jpeg: rng.integers(5, 40),
+            artefacts.blur: rng.uniform(0.5, 4), artefacts.pixelate: rng.uniform(1.5, 6),
+            artefacts.jpeg: rng.integers(5, 40),
             artefacts.grain: rng.uniform(2, 16), artefacts.watermark: rng.uniform(10, 50), _small: rng.uniform(1.3, 4),
             _scribbled: rng.uniform(10, 60),
         }  # fmt: skip

@@ -32,7 +32,7 @@ class Condition(NamedTuple):
     data: str
     protocol: str
     seen_as: str
-    """crops; rendered; photos, for YuNet; boxes or poor boxes, for the cascade; or scenes, enrolled as if they were crops."""
+    """crops; rendered; photos, for YuNet; boxes or poor boxes, for the cascade; or scenes, enrolled as crops."""
 
 
 def _conditions(data, seen_as, names):

@@ -122,7 +122,7 @@ class Fusion:
     def log_odds(self, rows: np.ndarray) -> np.ndarray:
         rows = (rows.clip(self.lowest, self.highest) - self.centre) / self.scale
         networks = zip(self.first, self.second, self.last, self.trust, strict=True)
-        return sum(forward(layers, rows).log_odds for layers in networks) / len(self.first)
+        return np.add.reduce([forward(layers, rows).log_odds for layers in networks]) / len(self.first)
 
     def calibrated(self, log_odds: np.ndarray, people: int) -> np.ndarray:
         """Past the largest gallery fitted, false accepts are taken to grow in step with the people."""

@@ -13,9 +13,9 @@ import numpy as np
 from sparseface.matching.embedding import Described, Space, rows_of
 
 # All were chosen on the fitting people. `make albums` derives LINK and LINK_PER_DECADE again.
-LINK = 2.7  # the score from which two groups are one person
+LINK = 3.9  # the surprise from which two groups are one person
 USUAL_GROUPS = 500  # about as many as LINK was chosen among
-LINK_PER_DECADE = 0.6  # among ten times as many, the nearest stranger scores this much higher
+LINK_PER_DECADE = 0.5  # among ten times as many, the nearest stranger's is this much higher
 LENGTH_RESTORED = 0.5  # 0 is plain average linkage; 1 compares centroids, which chains poor faces together
 NEAR = 0.2  # a pair with a lower cosine is not worth scoring
 _CANDIDATES = 16  # each group is offered the nearest in each of this many parts of the others
@@ -26,7 +26,7 @@ _PAIRS = 1024  # scored at once
 def group(faces: Described, space: Space, apart: Iterable[tuple[int, int]] = (), link: float = LINK) -> np.ndarray:
     """A label for each face. The pairs in ``apart`` get different ones."""
     groups = _Groups(faces, space, apart, link)
-    changed = np.arange(len(faces.length))
+    changed = np.arange(len(faces.vectors))
     while len(changed):
         groups.offer(changed)
         changed = groups.merge()
@@ -38,7 +38,7 @@ class _Groups:
 
     def __init__(self, faces: Described, space: Space, apart: Iterable[tuple[int, int]], link: float) -> None:
         self.means, self.space, self.link = Described._make(part.astype(np.float32) for part in faces), space, link
-        self.count, self.apart = len(faces.length), np.array(list(apart), int).reshape(-1, 2)
+        self.count, self.apart = len(faces.vectors), np.array(list(apart), int).reshape(-1, 2)
         self.labels, self.sizes = np.arange(self.count), np.ones(self.count, np.float32)
         self.keys, self.scores = np.empty(0, int), np.empty(0)
         """The pairs that may merge."""

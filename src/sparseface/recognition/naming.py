@@ -91,7 +91,7 @@ class Namer:
         if photos:
             source = self.gallery.source(photos, None, Workers(1))
             enrolled = Enrolled([photo.name for photo in photos], source)
-            means = enrolled.once(self._index).means
+            means = enrolled.once(self._index).means.vectors
             due.update(self._near(unnamed.tolist(), means[~np.isin(enrolled.people, unchanged)]))
             near = self._near(np.intersect1d(unnamed, list(due)).astype(int).tolist(), means)
             matches = self._matches(near, enrolled)

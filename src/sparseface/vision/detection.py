@@ -185,7 +185,7 @@ def _zoomed(shape: tuple[int, ...], zoom: float) -> tuple[int, int]:
 
 
 def _reduced(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Halving is quick, and the rest is little enough to interpolate. A true mean over areas takes ten times as long."""
+    """Halving is quick, and the rest is little enough to interpolate. A true mean over areas is slow."""
     while len(image) >= 2 * shape[0] and image.shape[1] >= 2 * shape[1]:
         image = cv2.resize(image, (image.shape[1] // 2, len(image) // 2))
     return image if image.shape[:2] == shape else cv2.resize(image, shape[::-1])
