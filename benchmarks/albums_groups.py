@@ -130,8 +130,8 @@ def write(page, figures):
     page.text("CMU forces the other three methods to be strict. With their thresholds from LFW-fit alone:")
     table(page, figures["lenient"])
     page.text(
-        f"For `grouping.LINK` the rule gives {figures['chosen']}. On the two LFW-fit rows, the surprise that the closest "
-        f"strangers reach rises by {figures['rise']:.2f} for ten times as many pairs; `grouping.LINK_PER_DECADE` is "
-        f"{grouping.LINK_PER_DECADE}. `grouping.LENGTH_RESTORED` was added after a look at the "
-        "other rows, and its value was chosen on the first four."
+        f"For `grouping.LINK` the rule gives {figures['chosen']}. On the two LFW-fit rows, the surprise that the "
+        f"closest strangers reach rises by {figures['rise']:.2f} for ten times as many pairs; "
+        f"`grouping.LINK_PER_DECADE` is {grouping.LINK_PER_DECADE}. `grouping.LENGTH_RESTORED` was added after a look "
+        "at the other rows, and its value was chosen on the first four."
     )

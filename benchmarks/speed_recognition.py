@@ -18,11 +18,13 @@ from sparseface import Recognizer
 from sparseface.experiments import protocols, scenarios
 from sparseface.recognition.identification import Identifier
 from sparseface.vision import networks
+from sparseface.vision.detection import YuNet
 from sparseface.vision.images import resize
 from sparseface.vision.landmarks import to_chip, usual_in
 
 SEED = 7
 PEER = "YuNet and SFace"
+PEER_SMALLEST = 14  # pixels across a face in the searched image; below this, the sample misses many that we find
 
 
 class Peer:
@@ -42,7 +44,7 @@ class Peer:
 
     def photo(self, path, flags=cv2.IMREAD_COLOR):
         image = cv2.imread(str(path), flags)
-        zoom = min(pipeline(True).detector.zoom(image.shape, None), 1)
+        zoom = min(PEER_SMALLEST / (YuNet.usual_share * np.sqrt(image.shape[0] * image.shape[1])), 1)
         searched = cv2.resize(image, None, fx=zoom, fy=zoom) if zoom < 1 else image
         self.detector.setInputSize(searched.shape[1::-1])
         rows = self.detector.detect(searched)[1]
@@ -62,7 +64,7 @@ def rows_of(name, identifier, images, peer, target):
     """As the product runs, and with every face taken through the last stage."""
     own, theirs = identifier.method, timed(lambda: list(map(peer, images)))[0] / len(images)
     found = [each for scene in map(identifier.locator.first_page, images) for each in identifier.examine([scene])[0]]
-    early = np.mean([each.verdict.stage in (own.for_photos[0], own.for_crops[0]) for each in found])
+    early = np.mean([each.verdict.stage in (*own.for_photos[:1], own.for_crops[0]) for each in found])
     full = replace(own, for_photos=own.for_photos[-1:], for_crops=own.for_crops[-1:])
     for label, method, goal in (f"{early:.0%} end early", own, target), ("full path", full, None):
         work = partial(Identifier.identify, replace(identifier, method=method), list(enumerate(images)))

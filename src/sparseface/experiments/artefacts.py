@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sparseface.experiments.scenarios import texture
-from sparseface.vision.images import resize
+from sparseface.vision.images import resize, to_bytes
 
 
 def blur(image: np.ndarray, sigma: int, _: np.random.Generator) -> np.ndarray:
@@ -65,5 +65,4 @@ def ghost(image: np.ndarray, percent: int, rng: np.random.Generator) -> np.ndarr
 
 
 def _altered(image: np.ndarray, gain: np.ndarray | float, offset: np.ndarray | float) -> np.ndarray:
-    altered = (image.T * np.transpose(gain) + np.transpose(offset)).T
-    return np.ascontiguousarray(altered.round().clip(0, 255), np.uint8)
+    return to_bytes((image.T * np.transpose(gain) + np.transpose(offset)).T)

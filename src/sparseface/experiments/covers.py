@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sparseface.experiments.scenarios import Damaged, texture
-from sparseface.vision.images import grey, resize
+from sparseface.vision.images import grey, resize, to_bytes
 from sparseface.vision.landmarks import CHIP, to_chip
 
 _MARGIN, _ZOOM = 24, 2  # the canvas reaches past the chip, as a chin does, and has finer pixels
@@ -81,4 +81,4 @@ def _draw(image: np.ndarray, landmarks: np.ndarray, shape: np.ndarray, paint: np
     layer = cv2.warpAffine(layer, to_canvas, image.shape[1::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     colour, alpha = np.ascontiguousarray(layer[..., :3]), layer[..., 3]
     drawn = image * (1 - alpha[..., None]) + colour if image.ndim == 3 else image * (1 - alpha) + grey(colour)
-    return Damaged(drawn.round().clip(0, 255).astype(np.uint8), alpha > 0.5)
+    return Damaged(to_bytes(drawn), alpha > 0.5)

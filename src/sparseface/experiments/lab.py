@@ -16,7 +16,7 @@ from sparseface.experiments.cases import Reconstruction, Situation
 from sparseface.experiments.situations import PHOTOS
 from sparseface.matching import papers
 from sparseface.recognition.gallery import Gallery
-from sparseface.vision.images import grey, resize
+from sparseface.vision.images import grey, resize, to_bytes
 
 RENDERED_PEOPLE = "M-001", "W-001", "M-002", "W-002"
 MOST_PHOTOS = PHOTOS["b"]  # of each person
@@ -116,7 +116,7 @@ def _photos(name: str, gallery: str | os.PathLike | None) -> list[np.ndarray]:
         photos = _rendered().get(name, [])
     else:
         faces = Gallery(gallery).faces_of(name, MOST_PHOTOS)
-        photos = [papers.aligned(face).round().clip(0, 255).astype(np.uint8) for face in faces]
+        photos = [to_bytes(papers.aligned(face)) for face in faces]
     if len(photos) < 2:
         raise SparsefaceError(f"a case needs two photos of {name}, who has {len(photos)}")
     return photos

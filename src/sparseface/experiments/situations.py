@@ -13,7 +13,7 @@ from sparseface.matching.papers import SHAPE, aligned
 from sparseface.parallel import Workers
 from sparseface.recognition.locating import Framing, Locator
 from sparseface.vision.faces import FRAME
-from sparseface.vision.images import ImageLike, describe, grey, read_image, resize
+from sparseface.vision.images import ImageLike, describe, grey, read_image, resize, to_bytes
 
 PHOTOS = {"a": 11, "b": 7}  # of each person: AR's conditions up to the scarf, or up to the last bare one
 TURN = 5  # degrees more for each of the right person's photos in Case B
@@ -127,7 +127,7 @@ class Cropper:
             return None
         if face.cropped:
             return resize(grey(face.pixels), self._shape)
-        return aligned(face, self._shape).round().clip(0, 255).astype(np.uint8)
+        return to_bytes(aligned(face, self._shape))
 
 
 def _bare_and_covered(own: Faces, case: str) -> tuple[Faces, Faces]:

@@ -47,8 +47,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_fraction(self.lam)
-        if (self.views or 0) > MOST_VIEWS or (self.project or 0) > SHAPE[0] * SHAPE[1]:
-            raise SparsefaceError(f"views can be at most {MOST_VIEWS:,}, and project at most {SHAPE[0] * SHAPE[1]:,}")
+        for name, count, most in ("views", self.views, MOST_VIEWS), ("project", self.project, SHAPE[0] * SHAPE[1]):
+            if count is not None and not 1 <= count <= most:
+                raise SparsefaceError(f"{name} must be at least 1 and at most {most:,}, not {count}")
         if not 0 < self.ratio <= 1:
             raise SparsefaceError(f"ratio must be above 0 and at most 1, not {self.ratio}")
 

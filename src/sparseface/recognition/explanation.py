@@ -16,7 +16,7 @@ from sparseface.recognition.reasons import by_embedding, by_gradients
 from sparseface.recognition.reasons.reconstruction import USED, Reasons
 from sparseface.recognition.results import Explanation, Result, UsedPhoto
 from sparseface.vision.faces import FRAME, UPRIGHT, Framer, to_frame
-from sparseface.vision.images import resize
+from sparseface.vision.images import resize, to_bytes
 from sparseface.vision.landmarks import moved, scaling
 
 _LEAST_WEIGHT = 0.01  # of the code, for a photo to be shown
@@ -40,14 +40,14 @@ def explain_finding(
     weights = abs(reasons.coefficients) / (abs(reasons.coefficients).sum() or 1)
     heaviest = [k for k in np.argsort(-weights)[:USED].tolist() if weights[k] >= _LEAST_WEIGHT]
     used = [
-        UsedPhoto(photos[k].name, photos[k].source, float(weights[k]), _bytes(Framer(enrolled)()))
+        UsedPhoto(photos[k].name, photos[k].source, float(weights[k]), to_bytes(Framer(enrolled)()))
         for k, enrolled in zip(heaviest, identifier.enrolled.source.faces(heaviest), strict=True)
     ]
     assert result.box
     framer, is_upright = Framer(face), finding.sighting.to_photo[0, 0] != 0
     shape = (result.box[3], result.box[2]) if is_upright else (result.box[2], result.box[3])
     probe, aligned, mask, rebuilt = (
-        _bytes(resize(picture.astype(np.float32), shape))
+        to_bytes(resize(picture.astype(np.float32), shape))
         for picture in (framer(), framer(reasons.pose), 255 * reasons.mask, reasons.reconstruction)
     )
     to_picture = scaling(FRAME, shape) @ to_frame(face.box)
@@ -68,7 +68,3 @@ def _reasons(identifier: Identifier, comparison: Comparison, verdict: Verdict) -
     if verdict.stage and matchers.upright in verdict.stage.matchers:
         return by_gradients(comparison, matchers, int(verdict.scores.argmax()))
     return by_embedding(comparison, matchers)
-
-
-def _bytes(image: np.ndarray) -> np.ndarray:
-    return image.round().clip(0, 255).astype(np.uint8)

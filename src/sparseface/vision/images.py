@@ -115,6 +115,10 @@ def grey(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 
+def to_bytes(levels: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(levels.round().clip(0, 255), np.uint8)
+
+
 def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """To (height, width). Enlarging by area would leave steps, whose gradients are all upright."""
     if pixels.shape[:2] == shape:

@@ -9,7 +9,7 @@ from fastapi import Response, UploadFile
 from PIL import Image
 
 from sparseface.vision.files import File
-from sparseface.vision.images import Picture
+from sparseface.vision.images import Picture, to_bytes
 from sparseface.vision.video import read_frame
 
 PREVIEW_SIDE = 1400
@@ -37,8 +37,7 @@ def preview(picture: Picture, side: int = PREVIEW_SIDE) -> Response:
 
 def data_url(pixels: np.ndarray) -> str:
     """Levels from 0 to 255, or a mask, as a PNG inside JSON."""
-    levels = 255 * pixels if pixels.dtype == bool else pixels.round().clip(0, 255)
-    png = _encoded(Image.fromarray(levels.astype(np.uint8)), "PNG")
+    png = _encoded(Image.fromarray(to_bytes(255 * pixels if pixels.dtype == bool else pixels)), "PNG")
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
