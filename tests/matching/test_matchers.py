@@ -89,7 +89,7 @@ def test_the_embedding_knows_people_and_reports_cover_and_quality(orl, networks)
     )
     assert clean.matches["embedding"].argmax() == covered.matches["embedding"].argmax() == 1
     assert clean.context["cover"] < 0.1 and 0.25 < covered.context["cover"] < 0.7 and FACE_CELLS.mean() > 0.4
-    assert coarse.context["length"] < 0.8 * clean.context["length"]
+    assert coarse.context["faintness"] > clean.context["faintness"] + 0.2
 
 
 @pytest.mark.parametrize("seed", range(5))

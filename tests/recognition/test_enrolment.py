@@ -66,6 +66,14 @@ def test_one_person_under_two_names_is_noticed_and_is_unknown_at_any_rate(galler
             assert "twin" in result.reason and "s2" in result.reason
 
 
+def test_an_enrolled_look_alike_hides_no_plain_match(cmu, networks):
+    pair = cmu.select(name=["at33", "bpm"], pose="straight", eyes="open")
+    model = Recognizer().enroll(pair.images[::2], pair.names[::2])
+    given = [result.name for result in model.identify(pair.images[1::2])]
+    assert given.count(None) <= 1
+    assert all(name in (None, own) for name, own in zip(given, pair.names[1::2], strict=True))
+
+
 def test_a_persons_own_covered_photos_are_accepted(gallery, orl):
     own = orl[:50].select(photo=7)  # the drawn scarf would hide the eyes of s6 too
     covered = [cover(image).image for cover in (scenarios.scarf, scenarios.sunglasses) for image in own.images]

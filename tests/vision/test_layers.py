@@ -11,6 +11,7 @@ from skimage.data import astronaut
 
 from sparseface.vision import layers
 from sparseface.vision import networks as models
+from sparseface.vision.landmarks import chip, to_sface
 from sparseface.weights import fitted
 
 
@@ -60,12 +61,12 @@ def file_of(model):
 
 
 def test_sface_gives_what_opencv_gives(networks):
-    chip, reference = (
+    face, reference = (
         cv2.resize(astronaut()[40:200, 150:310], (112, 112)),
         cv2.dnn.readNetFromONNX(file_of(models.SFACE)),
     )
-    reference.setInput(cv2.dnn.blobFromImage(chip), "data")
-    np.testing.assert_allclose(models.sface()(chip).embedding, reference.forward()[0], atol=1e-4)
+    reference.setInput(cv2.dnn.blobFromImage(face), "data")
+    np.testing.assert_allclose(models.sface()(face).embedding, reference.forward()[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("size", [(300, 300), (173, 131)])
@@ -79,7 +80,7 @@ def test_the_adapter_brings_a_covered_face_nearer_to_the_bare_one(lfw, baboon, n
     plain, gains = models.sface(), []
     adapted = plain.adapted(fitted())
     for image in lfw.images[:60:3]:
-        bare = cv2.resize(image[30:125, 28:123], (112, 112))
+        bare = chip(image, to_sface(models.yunet()(image)[0, 4:14].reshape(5, 2)))
         covered, wanted = bare.copy(), plain(bare).embedding
         covered[30:85, 56:] = baboon[:55, :56, None]
         vectors = [network(covered).embedding for network in (plain, adapted)]

@@ -22,6 +22,8 @@ from sparseface.weights import Weights, fitted
 
 CERTAIN = 3.0  # a score that ends the search: it adds a tenth to the false accepts of the stages after it
 FITS = threshold(DEFAULT_FAR)  # a runner-up who would be named at the default rate is a second answer
+# Of the best score. A look-alike often has less, and on the fitting photos a person's second name at most 2% of times.
+_RIVAL_SHARE = 0.25
 # On the fitting people, a second face in the probe passes all three of these, and a mere runner-up hardly ever.
 _SECOND_OF_FIRST, _SECOND_OVER_CROWD, _SECOND_OVER_THIRD = 0.78, 1.6, 1.25
 
@@ -59,6 +61,8 @@ class Stage:
     name: str
     matchers: tuple[Matcher, ...]
     scorer: Scorer
+    rival_share: float = 0
+    """A second person fits only with this much of the best one's score."""
 
     def evidence(self, comparison: Comparison) -> Evidence:
         return evidence_of(self.matchers, comparison)
@@ -72,9 +76,9 @@ class Stage:
         best = int(scores.argmax())
         others = self.scorer.scores(without(evidence, best))
         second = int(others.argmax())
-        if others[second] < FITS and (other := _second_texture(evidence, best)) is not None:
-            return Verdict(scores, other, self, others[second])
-        return Verdict(scores, second + (second >= best) if others[second] >= FITS else None, self, others[second])
+        fits = others[second] >= max(FITS, self.rival_share * scores[best])
+        rival = second + (second >= best) if fits else _second_texture(evidence, best)
+        return Verdict(scores, rival, self, others[second])
 
 
 class Verdict(NamedTuple):
@@ -117,7 +121,8 @@ class Pipeline:
         chance = Chance(*weights["chance"].tolist())
         if not deep:
             return cls(Cascade(), matchers, (), (stage["boxes"],), (stage["upright"], stage["gradients"]), chance)
-        photos = Stage("quick", (matchers.quick,), chance), Stage("embedding", (matchers.embedding,), chance)
+        embeddings = ("quick", matchers.quick), ("embedding", matchers.embedding)
+        photos = tuple(Stage(name, (matcher,), chance, _RIVAL_SHARE) for name, matcher in embeddings)
         crops = stage["upright"], stage["everything"]
         return cls(YuNet(), matchers, photos, crops, crops, chance)
 
