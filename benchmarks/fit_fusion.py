@@ -7,30 +7,20 @@ condition's strangers pass 0 too often, they weigh more in the next round, so th
 from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from fit_vision import SEED
 
 from sparseface.matching.fusion import Fusion, forward, rising_inputs
 
-
-class Training(NamedTuple):
-    hidden: tuple[int, int]
-    stranger_weights: tuple[float, float]
-    """The least and the most."""
-    context_noise: float
-    """In standard deviations; without it, the network learns to tell the few data sets apart."""
-    ranking_weight: float
-
-
-WITH_EMBEDDING = Training((72, 24), (0.05, 200.0), 0.15, 2.0)
-# Gradients alone, fitted as freely as that, name three times as many strangers among new people as among those fitted.
-GRADIENTS_ALONE = Training((48, 16), (0.1, 30.0), 0.3, 3.0)
+HIDDEN = (48, 16)
 NETWORKS = 3  # one alone differs by several points from seed to seed
 ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
 AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
+STRANGER_WEIGHTS = 0.1, 30.0
 OVERSAMPLING = 5  # of known probes in larger galleries, where ranking is hard; it does not weigh on acceptance
+CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
+RANKING_WEIGHT = 3.0
 # For galleries of each range of sizes, the share of the worst condition's strangers that reach the score 2. It is
 # under the promised 1%, and more so without a crowd, where new people's look-alikes pass more often than those fitted.
 RATES = {(1, 1): 0.005, (2, 5): 0.005, (6, np.inf): 0.007}
@@ -44,8 +34,7 @@ def fit(matches, context, trials, rounds=ROUNDS, networks=NETWORKS):
     rows = rows.clip(lowest, highest)
     centre, scale = rows[present].mean(axis=0), rows[present].std(axis=0) + 1e-6
     problem = (rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)), rounds
-    training = WITH_EMBEDDING if "embedding" in matches else GRADIENTS_ALONE
-    layers = map(np.array, zip(*(_train(*problem, training, [SEED, k]) for k in range(networks)), strict=True))
+    layers = map(np.array, zip(*(_train(*problem, [SEED, k]) for k in range(networks)), strict=True))
     uncalibrated = Fusion(np.array(matches), np.array(context), lowest, highest, *layers, centre, scale, None, None)
     sizes, levels = _calibration(uncalibrated, trials)
     return replace(uncalibrated, sizes=sizes, levels=levels)
@@ -72,16 +61,15 @@ def _calibration(fusion, trials):
     return sizes, np.array(levels)
 
 
-def _train(rows, present, known, group, sizes, rising, rounds, training, seed):
+def _train(rows, present, known, group, sizes, rising, rounds, seed):
     """Adam, with the weights that lead from a match to the score kept non-negative."""
-    rng, hidden = np.random.default_rng(seed), training.hidden
-    widths = rows.shape[2], *hidden
+    rng, widths = np.random.default_rng(seed), (rows.shape[2], *HIDDEN)
     layers = [rng.normal(0, 0.7 / np.sqrt(a), (a + 1, b)).astype(np.float32) for a, b in pairwise(widths)]
-    layers.append(np.r_[np.full(hidden[1], 0.3), np.zeros(widths[0] + 1)].astype(np.float32))
+    layers.append(np.r_[np.full(HIDDEN[1], 0.3), np.zeros(widths[0] + 1)].astype(np.float32))
     # A third of the first layer reads the context alone, and may act on the score in either direction.
-    monotone = hidden[0] * 2 // 3
-    layers.append(np.vstack([rng.normal(0, 0.03, (hidden[0] - monotone, rising)), np.full(rising, 0.1)], dtype="f4"))
-    bounded = layers[0][:rising], layers[1][:monotone], layers[2][: hidden[1] + rising]
+    monotone = HIDDEN[0] * 2 // 3
+    layers.append(np.vstack([rng.normal(0, 0.03, (HIDDEN[0] - monotone, rising)), np.full(rising, 0.1)], dtype="f4"))
+    bounded = layers[0][:rising], layers[1][:monotone], layers[2][: HIDDEN[1] + rising]
     kind = 2 * group + known
     chances = 1 / np.bincount(kind)[kind]
     chances *= np.where(known & (sizes > 5), OVERSAMPLING, 1)
@@ -91,7 +79,7 @@ def _train(rows, present, known, group, sizes, rising, rounds, training, seed):
     for part in bounded:
         np.abs(part, out=part)
     shape, blur = (BATCH, 1, widths[0]), np.zeros(widths[0], np.float32)
-    blur[rising:-1] = training.context_noise
+    blur[rising:-1] = CONTEXT_NOISE
     for round_ in range(rounds):
         rate = RATE * 0.5 * (1 + np.cos(np.pi * round_ / rounds))
         for batch in rng.choice(len(rows), (STEPS, BATCH), p=chances / chances.sum()):
@@ -102,7 +90,6 @@ def _train(rows, present, known, group, sizes, rising, rounds, training, seed):
                 present[batch],
                 known[batch],
                 weights[kind[batch]] * rare[batch],
-                training.ranking_weight,
             )
             for layer, slope, mean, square in zip(layers, slopes, means, squares, strict=True):
                 slope += DECAY * layer
@@ -114,12 +101,11 @@ def _train(rows, present, known, group, sizes, rising, rounds, training, seed):
         layers[0][:rising, monotone:] = 0
         best = np.where(present[~known], forward(layers, rows[~known]).log_odds, -np.inf).max(axis=1)
         passed = np.bincount(group[~known], 1 / (1 + np.exp(np.clip(-3 * best, -30, 30)))) / np.bincount(group[~known])
-        change = np.clip((passed + 1e-9) / AIMED_RATE, 0.5, 2) ** 0.4
-        weights[::2] = np.clip(weights[::2] * change, *training.stranger_weights)
+        weights[::2] = np.clip(weights[::2] * np.clip((passed + 1e-9) / AIMED_RATE, 0.5, 2) ** 0.4, *STRANGER_WEIGHTS)
     return layers
 
 
-def _slopes(layers, rows, present, known, weights, ranking_weight):
+def _slopes(layers, rows, present, known, weights):
     flat = rows.reshape(-1, rows.shape[2])
     first, second, trust, odds = forward(layers, flat)
     odds = np.where(present, odds.reshape(present.shape), -np.inf)
@@ -127,9 +113,9 @@ def _slopes(layers, rows, present, known, weights, ranking_weight):
     truth = known[:, None] * (np.arange(odds.shape[1]) == 0)
     error = weights[:, None] * (likelihoods / (1 + likelihoods.sum(axis=1, keepdims=True)) - truth)
     # Choosing among the enrolled is scored on its own too, or probes that nobody can name would teach no ranking.
-    error += ranking_weight * (known[:, None] * ranking / ranking.sum(axis=1, keepdims=True) - truth)
+    error += RANKING_WEIGHT * (known[:, None] * ranking / ranking.sum(axis=1, keepdims=True) - truth)
     error = (error / len(rows)).astype(np.float32).ravel()
-    at_second = error[:, None] * layers[2][: second.shape[1]] * (1 - second**2)
+    at_second = error[:, None] * layers[2][: HIDDEN[1]] * (1 - second**2)
     at_trust, of_context = error[:, None] * flat[:, : trust.shape[1]] * (trust > 0), np.s_[:, 1 - len(layers[3]) :]
     at_first = at_second @ layers[1][:-1].T
     at_first[of_context] += at_trust @ layers[3][:-1].T
