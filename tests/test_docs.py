@@ -14,17 +14,21 @@ TABLE = "status   name  score\nmatch    s7     4.37\nunknown  -     -0.20\n2 fil
 
 @pytest.fixture
 def example(call, data, networks, monkeypatch):
-    """The README's ``people/`` and ``probes/``."""
-    Path("att_faces.zip").symlink_to(data("att_faces.zip"))
-    monkeypatch.setattr(sys, "argv", ["make_example.py", "att_faces.zip"])
-    runpy.run_path(str(ROOT / "data_scripts/make_example.py"))
+    def lay_out(name):
+        Path(name).symlink_to(data(name))
+        monkeypatch.setattr(sys, "argv", ["make_example.py", name])
+        runpy.run_path(str(ROOT / "data_scripts/make_example.py"))
+
+    return lay_out
 
 
 def test_the_readme_shows_real_output(example, follow):
+    example("mfr2.zip")
     follow("README.md", "console", **SCORES)
 
 
 def test_the_commands_print_what_their_page_shows(example, follow):
+    example("att_faces.zip")
     follow("docs/commands.md", **SCORES)
 
 
