@@ -1,6 +1,6 @@
 """Measure accuracy beside the peers, and write reports/accuracy.
 
-Name sections (photos, crops, strangers, masks, ablation) to measure only those, and keep the others' figures.
+Name sections (photos, crops, strangers, masks, ablation, crop-ablation) to measure only those, and keep the others.
 """
 
 import json
@@ -16,19 +16,13 @@ from common import REPORTS, on_every_core, remember_networks
 from people import everyone
 
 from sparseface.reporting.page import CREDITS, Page, interval, percent
+from sparseface.weights import fingerprint, fitted
 
 FOLDER = REPORTS / "accuracy"
 
 
 def each(function, tasks):
     return list(on_every_core(function, tasks))
-
-
-def measure_ablation():
-    return {
-        "photos": each(ablation.on_photos, ablation.PHOTO_VARIANTS),
-        "crops": each(ablation.on_crops, ablation.CROP_VARIANTS),
-    }
 
 
 MEASURES = {
@@ -43,7 +37,8 @@ MEASURES = {
         "london": strangers.london_groups(),
     },
     "masks": lambda: each(rows.mask_overlap, rows.MASKS),
-    "ablation": measure_ablation,
+    "ablation": lambda: each(ablation.on_photos, ablation.PHOTO_VARIANTS),
+    "crop-ablation": lambda: each(ablation.on_crops, ablation.CROP_VARIANTS),
 }
 
 
@@ -223,21 +218,23 @@ def write_ablation(page, found):
     page.text("## Ablation", "On photos: rank 1 / right names at the row's best threshold for 1% of strangers.")
     page.table(
         ["Variant", *(" ".join(row[:2]) for row in ablation.PHOTO_ROWS)],
-        [
-            [name, *(pair(*cell) for cell in own)]
-            for name, own in zip(ablation.PHOTO_VARIANTS, found["photos"], strict=True)
-        ],
+        [[name, *(pair(*cell) for cell in own)] for name, own in zip(ablation.PHOTO_VARIANTS, found, strict=True)],
     )
+
+
+def write_crop_ablation(page, found):
     page.text(
         "On crops, without the networks: rank 1 on at most 120 probes. The six after the first are briefly refitted."
     )
     page.table(
         ["Without", *(" ".join(row[:2]) for row in ablation.CROP_ROWS)],
-        [[name, *map(pair, own)] for name, own in zip(ablation.CROP_VARIANTS, found["crops"], strict=True)],
+        [[name, *map(pair, own)] for name, own in zip(ablation.CROP_VARIANTS, found, strict=True)],
     )
 
 
-WRITERS = dict(zip(MEASURES, (write_photos, write_crops, write_strangers, write_masks, write_ablation), strict=True))
+_WRITERS = write_photos, write_crops, write_strangers, write_masks, write_ablation, write_crop_ablation
+WRITERS = dict(zip(MEASURES, _WRITERS, strict=True))
+WEIGHTS = fingerprint(*fitted().values())
 
 
 def write(found):
@@ -252,6 +249,8 @@ def write(found):
     )
     for name in (name for name in WRITERS if name in found):
         WRITERS[name](page, found[name])
+        if found.get(f"{name} weights") != WEIGHTS:
+            page.text(f"**These were measured with an earlier fit.** `make accuracy ONLY={name}` measures them again.")
     page.text(
         *(CREDITS[name] for name in ("MFR2", "CMU", "ORL", "Extended Yale B", "London")),
         "Faces: RMFD, collected and labelled by Wang et al. (2020), in our own split; and Labeled Faces in the Wild "
@@ -268,7 +267,7 @@ def main(sections):
     for section in sections:
         measured = json.loads(json.dumps(MEASURES[section]()))
         kept = json.loads((FOLDER / "index.json").read_text()) if (FOLDER / "index.json").exists() else {}
-        print(section, write(kept | {section: measured}), flush=True)
+        print(section, write(kept | {section: measured, f"{section} weights": WEIGHTS}), flush=True)
 
 
 if __name__ == "__main__":
