@@ -62,9 +62,10 @@ def write_faces(page, faces):
     page.text(
         "## Faces",
         "Milliseconds an image, from Python on one thread, warm. The peer is YuNet and SFace in OpenCV, with the "
-        "nearest photo. On large photos it decodes at half size and searches at the same size as we do; on crops it "
-        "is SFace alone, at fixed landmarks. The large photos are composed of LFW's faces on a textured ground. Each "
-        "row says how many faces end at the first stage; the *full path* rows allow none to.",
+        "nearest photo. On large photos it decodes at half size, and searches at the least size at which it finds "
+        "faces as small as we do; on crops it is SFace alone, at fixed landmarks. The large photos are "
+        "composed of LFW's faces on a textured ground. Each row says how many faces end at the first stage; the "
+        "*full path* rows allow none to.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, faces))
 
@@ -172,11 +173,13 @@ def main(words):
     last = REPORTS / "speed/index.json"
     for section in words or SECTIONS:
         found = (json.loads(last.read_text()) if last.exists() else {}) | {section: SECTIONS[section][0]()}
-        page = Page(last.parent, "index", "Speed")
         versions = {name: version(name) for name in ("numpy", "numba", "opencv-python-headless")}
-        page.text(f"Written by `make speed` on {machine()}; {named(versions)}.")
+        found[f"{section} machine"] = f"{machine()}; {named(versions)}"
+        page = Page(last.parent, "index", "Speed")
+        page.text("Written by `make speed`.")
         for name in (name for name in SECTIONS if name in found):
             SECTIONS[name][1](page, found[name])
+            page.text(f"Measured on {found[f'{name} machine']}.")
         print(page.save(found), flush=True)
 
 

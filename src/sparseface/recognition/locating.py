@@ -172,13 +172,19 @@ class Scene:
         if self._detected is None:
             self._enlarge(self._zoom())
             detector, pixels = self.locator.pipeline.detector, self.picture.pixels
-            turns, detections = detector(pixels, min(self._zoom(), 1), self.locator.framing is not Framing.CROP)
+            turns, detections = detector(pixels, min(self._zoom(), 1), self._may_be_turned())
             if detections:
                 self._enlarge(_ENOUGH_PIXELS / min(each.box[2] for each in detections))
             before, upright = np.rot90(pixels, turns).shape, turned(self.picture.pixels, turns)
             larger = scaling(before, upright.shape)
             self._detected = [self._sighting(upright, turns, each.mapped(larger)) for each in detections]
         return self._detected
+
+    def _may_be_turned(self) -> bool:
+        """Trying all four turns of each unknown crop would take longer than judging it."""
+        if self.locator.framing is Framing.LIKELY_CROP:
+            return max(self.picture.pixels.shape) > LARGEST_BOX or not self._has_crop_shape()
+        return self.locator.framing is Framing.PHOTO
 
     def _zoom(self) -> float:
         smallest = self.locator.min_face and self.locator.min_face / self.picture.reduction
