@@ -102,17 +102,18 @@ def _first_runs(root):
 
 def _large_gallery(root):
     """Without the networks, because embedding 10,000 faces takes minutes."""
-    large, plain = root / "large", partial(command, SPARSEFACE_DEEP="0")
-    seconds = plain("enroll", large, write(root / "crowd", *zip(*crowd(10_000), strict=True)), "--cropped", "--force")[
-        0
-    ]
+
+    def plain(name, *words):
+        return command(name, root / "large", *words, "--cropped", SPARSEFACE_DEEP="0")
+
+    seconds, _ = plain("enroll", write(root / "crowd", *zip(*crowd(10_000), strict=True)), "--force")
     yield Budget("10,000 enrolled, without networks: enrolling them with --force", seconds, "s")
     probes = sorted((root / "probes").rglob("*.pgm"))[::4]
-    (few, _), (many, memory) = (plain("identify", large, *part, "--jobs", 1) for part in (probes[:14], probes))
+    (few, _), (many, memory) = (plain("identify", *part, "--jobs", 1) for part in (probes[:14], probes))
     yield Budget("the same: a crop, on one core", 1000 * (many - few) / (len(probes) - 14), "ms", 30)
     yield Budget("the same: memory of identify", memory / 1e9, "GB", 0.5)
     newcomer = write(root / "new", everyone("ORL").images[:5], ["newcomer"] * 5)
-    yield Budget("the same: adding one person", plain("enroll", large, newcomer)[0], "s", 1)
+    yield Budget("the same: adding one person", plain("enroll", newcomer)[0], "s", 1)
 
 
 def _two_cores(root):

@@ -1,6 +1,6 @@
 """The layers that both networks are made of. Maps are (height, width, channels), with channels in multiples of 16.
 
-With the channels last and each activation fused into its convolution, these take about 60% of OpenCV's time.
+With the channels last and each activation fused into its convolution, they beat OpenCV's, most of all with AVX-512.
 """
 
 from typing import NamedTuple, Self
