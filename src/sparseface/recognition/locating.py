@@ -31,6 +31,7 @@ _FILLS = 0.6  # of an image's width: a face this wide leaves no room around it
 _CONVINCING = 0.7  # the confidence at which a detection overrules the user's word that the image is a crop
 _WITHIN_BOX = 0.6
 _ENOUGH_PIXELS = 72  # across a face; a smaller one is read again from the full-size photo
+_NEARLY_ALL = 0.99  # of a gallery; among thousands of dark crops, a detector takes the odd one for a scene
 _LOOKED_AT = 8  # images, in judging whether a set of them are crops
 
 
@@ -213,8 +214,8 @@ def looks_like_a_face(probe: Probe, pipeline: Pipeline, least: float = FACE_LIKE
 
 
 def framing_of(cropped: bool | None, enrolled: Sequence[bool]) -> Framing:
-    """Unless told, crops are presumed where there are ``enrolled`` photos and all are crops."""
-    if cropped is None and enrolled and all(enrolled):
+    """Unless told, crops are presumed where there are ``enrolled`` photos and nearly all are crops."""
+    if cropped is None and enrolled and sum(enrolled) >= _NEARLY_ALL * len(enrolled):
         return Framing.LIKELY_CROP
     return Framing.CROP if cropped else Framing.PHOTO
 
