@@ -15,6 +15,7 @@ from sparseface.parallel import Workers
 from sparseface.recognition import folds
 from sparseface.recognition.enrolment import Labelled, enrol
 from sparseface.recognition.gallery import Gallery, StoredFaces
+from sparseface.recognition.locating import Framing, framing_of
 
 
 def photo(orl, person, number):
@@ -72,6 +73,11 @@ def test_an_enrolled_look_alike_hides_no_plain_match(cmu, networks):
     given = [result.name for result in model.identify(pair.images[1::2])]
     assert given.count(None) <= 1
     assert all(name in (None, own) for name, own in zip(given, pair.names[1::2], strict=True))
+
+
+def test_one_stray_photo_among_many_crops_does_not_change_how_images_are_read():
+    assert framing_of(None, [True] * 500 + [False]) is Framing.LIKELY_CROP
+    assert framing_of(None, [True] * 20 + [False]) is framing_of(None, []) is Framing.PHOTO
 
 
 def test_a_persons_own_covered_photos_are_accepted(gallery, orl):

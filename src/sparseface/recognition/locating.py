@@ -39,7 +39,7 @@ class Framing(Enum):
     PHOTO = auto()
     CROP = auto()
     LIKELY_CROP = auto()
-    """The gallery holds only crops, so this is one unless it is large and plainly a photo."""
+    """The gallery is of crops, so this is one unless it is large and plainly a photo."""
 
 
 class Sighting(NamedTuple):
