@@ -150,7 +150,8 @@ def test_half_of_another_enrolled_face_gives_both_as_candidates_and_seldom_a_wro
 def test_an_enrolled_photo_is_named(people, lfw_sample, bench_for, deep):
     gallery = lfw_sample.select(role="gallery")[: 5 * people]
     found = answer(bench_for(lfw_sample), gallery, gallery)
-    assert (found.right & found.named)[found.found].all() and found.found.mean() >= (1 if deep else 0.8)
+    enrolled = np.array([face is not None for face in bench_for(lfw_sample).subjects(gallery)])
+    assert (found.right & found.named)[enrolled].all() and enrolled.mean() >= (1 if deep else 0.8)
 
 
 def test_small_probes(yale, bench_for, deep):
