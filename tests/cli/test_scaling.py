@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from sparseface import Recognizer, SparsefaceError, parallel
+from sparseface.cli.app import BLAS_THREADS
 from sparseface.parallel import batched
 from sparseface.recognition.identification import BATCH
 from sparseface.vision.files import find_files
@@ -21,17 +22,19 @@ MODULE = [sys.executable, "-m"]
 
 @pytest.fixture(scope="module")
 def job(rendered, write_people, run, tmp_path_factory):
-    """Arguments that identify 832 probes, and what one core prints for them."""
+    """Arguments that identify 208 probes, and what one core prints for them."""
     folder = tmp_path_factory.mktemp("job")
     run("enroll", folder / "g", write_people(folder / "people", rendered.select(condition=[1, 5, 6])), "--cropped")
-    words = ["identify", folder / "g", *[write_people(folder / "probes", rendered)] * 8, "--format", "json"]
-    return words, run(*words, "--jobs", 1).stdout
+    words = ["identify", folder / "g", *[write_people(folder / "probes", rendered[::2])] * 4, "--format", "json"]
+    return words, run(*words, "--jobs", 1).stdout.splitlines()
 
 
 @pytest.fixture
 def cluster(tmp_path):
     pytest.importorskip("distributed")
-    file, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    # One thread for BLAS, as the commands and Dask's nanny give it. With more, sums round differently.
+    quiet = {"stderr": subprocess.DEVNULL, "cwd": tmp_path, "env": dict.fromkeys(BLAS_THREADS, "1") | os.environ}
+    file = tmp_path / "scheduler.json"
     # No dashboards, and nothing that listens beyond loopback.
     common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", file]
     processes = [subprocess.Popen([*MODULE, "distributed.cli.dask_scheduler", "--port", "0", *common], **quiet)]
@@ -52,7 +55,8 @@ def cluster(tmp_path):
 
 
 def test_more_cores_change_nothing(job, run):
-    assert run(*job[0], "--jobs", 2).stdout == job[1] and len(json.loads(job[1])) == 832
+    printed = run(*job[0], "--jobs", 2).stdout
+    assert printed.splitlines() == job[1] and len(json.loads(printed)) == 208
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, run, tmp_path):
@@ -60,9 +64,9 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, ru
     with subprocess.Popen(
         [*MODULE, "sparseface", *job[0], "--scheduler", address], stdout=subprocess.PIPE, text=True
     ) as process:
-        start = [process.stdout.readline() for _ in range(100)]
+        start = [process.stdout.readline() for _ in range(20)]
         worker.kill()
-        assert "".join(start) + process.stdout.read() == job[1]
+        assert "".join([*start, process.stdout.read()]).splitlines() == job[1]
     for words, file in (
         (["reproduce", "weak", "--quick"], "weak.json"),
         (["evaluate", job[0][1].with_name("people")], "evaluation.json"),

@@ -13,7 +13,7 @@ from sparseface.cli.console import note
 from sparseface.errors import SparsefaceError
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # the statuses that a shell gives for SIGINT and SIGPIPE
-_BLAS_THREADS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+BLAS_THREADS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None, "no_args_is_help": True, "add_completion": False, "pretty_exceptions_enable": False,
     "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -71,7 +71,7 @@ def overview(
 
 def main() -> None:
     _prepare_streams()
-    for name in _BLAS_THREADS:  # our own threads already fill the cores; read when NumPy is imported
+    for name in BLAS_THREADS:  # our own threads already fill the cores; read when NumPy is imported
         os.environ.setdefault(name, "1")
     for name, silent in ("OPENCV_FFMPEG_LOGLEVEL", "-8"), ("OPENCV_LOG_LEVEL", "SILENT"):  # we say what went wrong
         os.environ.setdefault(name, silent)
