@@ -28,6 +28,7 @@ _LIKENESS_IF_TOLD = 0.22  # that it is a face; 98% of pictures of things have le
 _PLAIN_LIKENESS = 0.45  # the cascade also finds faces in parts of a badly lit one, but those have less
 _CROP_SHAPES = 0.6, 0.95  # width over height
 _FILLS = 0.6  # of an image's width: a face this wide leaves no room around it
+_LEAST_IN_CROP = 0.25  # of a supposed crop's width; the cascade's search for smaller faces takes longer than naming
 _CONVINCING = 0.7  # the confidence at which a detection overrules the user's word that the image is a crop
 _WITHIN_BOX = 0.6
 _ENOUGH_PIXELS = 72  # across a face; a smaller one is read again from the full-size photo
@@ -128,13 +129,18 @@ class Scene:
         height, width = self.picture.pixels.shape[:2]
         return _CROP_SHAPES[0] < width / height < _CROP_SHAPES[1]
 
+    def _is_small(self) -> bool:
+        return max(self.picture.pixels.shape) <= LARGEST_BOX
+
+    def _is_supposed_crop(self) -> bool:
+        """Whether it is said to be a crop, or likely to be one, and has the size and shape of one."""
+        return self.locator.framing is not Framing.PHOTO and self._is_small() and self._has_crop_shape()
+
     def _search(self) -> list[Sighting]:
-        framing, shape = self.locator.framing, self.picture.pixels.shape
+        framing = self.locator.framing
         if self.locator.box:
             return [self._given(self.locator.box)]
-        if framing is Framing.CROP or (
-            framing is Framing.LIKELY_CROP and (max(shape) <= LARGEST_BOX or self.is_crop())
-        ):
+        if framing is Framing.CROP or (framing is Framing.LIKELY_CROP and (self._is_small() or self.is_crop())):
             return [self._whole()]
         # Detectors miss heavily covered faces, so without a sure one the whole image is tried too.
         return self._detect() if self.shows_a_face() else [*self._detect(), self._whole()._replace(doubtful=True)]
@@ -183,12 +189,12 @@ class Scene:
 
     def _may_be_turned(self) -> bool:
         """Trying all four turns of each unknown crop would take longer than judging it."""
-        if self.locator.framing is Framing.LIKELY_CROP:
-            return max(self.picture.pixels.shape) > LARGEST_BOX or not self._has_crop_shape()
-        return self.locator.framing is Framing.PHOTO
+        return self.locator.framing is not Framing.CROP and not self._is_supposed_crop()
 
     def _zoom(self) -> float:
         smallest = self.locator.min_face and self.locator.min_face / self.picture.reduction
+        if not smallest and self._is_supposed_crop() and not self.locator.pipeline.deep:
+            smallest = _LEAST_IN_CROP * self.picture.pixels.shape[1]
         return self.locator.pipeline.detector.zoom(self.picture.pixels.shape, smallest)
 
     def _enlarge(self, factor: float) -> None:
