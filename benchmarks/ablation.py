@@ -8,12 +8,14 @@ import numpy as np
 from accuracy_rows import Row, bench_of, pipeline, trial_of, with_strangers
 from common import CACHE
 from fit_space import USUAL_DEVIATION
+from fit_trials import FOLDS
 from people import everyone
 
 from sparseface.experiments.bench import thin
 from sparseface.matching import coding
 from sparseface.matching.comparison import leaders
 from sparseface.matching.embedding import FACE_CELLS, EmbeddingMatcher, Space
+from sparseface.matching.fusion import Fusion, rising_inputs
 from sparseface.matching.gradients.matchers import RefinedMatcher, ShapeMatcher, UprightMatcher
 from sparseface.matching.pipeline import Pipeline
 from sparseface.solvers import connected_regions, grid
@@ -29,7 +31,7 @@ PHOTO_ROWS = [
 ]
 CROP_ROWS = [Row("Yale B", name) for name in ("block90", "face30", "noise70", "moved20+block30", "unbalanced")]
 CROP_ROWS += [Row("ORL", "one-photo"), Row("ORL", "adversary40")]
-ROUNDS = 25  # of a refit; a quarter of the product's
+ROUNDS = 15  # of a refit; a quarter of the product's
 CODE_WEIGHT = 1.0  # standard deviations, for a person who gets the whole code
 _GRID = grid(FACE_CELLS.shape)
 
@@ -70,14 +72,15 @@ class Speckled(GradientEncoder):
 
 
 def refitted(gathered, stage, dropped):
-    """The stage's score, fitted again with the ``dropped`` evidence set to zero."""
+    """The stage's ranking, fitted again as one network on everyone, with the ``dropped`` evidence set to zero."""
     matches, context = next(names[stage] for names, _ in gathered if stage in names)
     kept = [name not in dropped and name.partition(".")[0] not in dropped for name in matches]
-    columns = np.array(4 * kept + [True] * (len(context) + 1))
+    columns = np.array((rising_inputs(1) + 1) * kept + [True] * (len(context) + 1))
     trials = [
         each._replace(rows=each.rows * columns) for names, own in gathered if stage in names for each in own[stage]
     ]
-    return fit_fusion.fit(matches, context, trials, ROUNDS, networks=1)
+    fusion, product = fit_fusion.networks(matches, context, trials, [FOLDS], ROUNDS), Fusion.load(fitted(), stage)
+    return replace(fusion, sizes=product.sizes, levels=product.levels)
 
 
 def _with_embedding(matcher=EmbeddingMatcher, space=Space):

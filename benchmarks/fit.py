@@ -39,14 +39,14 @@ def fused(stage):
     ]
     trials = [each for _, own in by_condition for each in own]
     fusion = fit_fusion.fit(*by_condition[0][0], trials)
-    print(f"{stage}: rank 1, right names and strangers named on the fitting people, by size of gallery")
+    print(f"{stage}: rank 1, right names and strangers named on held-out fitting people, by size of gallery")
     for _, own in by_condition:
         print(f"  {' '.join(own[0].condition):36}", *(_figures(fusion, each) for each in own), sep=" | ")
     return {f"{stage}.{name}": value for name, value in asdict(fusion).items()}
 
 
 def _figures(fusion, trials):
-    scores = fusion.calibrated(fit_fusion.log_odds(fusion, trials), trials.size)
+    scores = fusion.calibrated(fit_fusion.held_out_log_odds(fusion, trials), trials.size)
     right, named = scores.argmax(axis=1)[trials.known] == 0, scores.max(axis=1) >= FITS
     shares = (
         100 * part.sum() / max(len(part), 1) for part in (right, right & named[trials.known], named[~trials.known])

@@ -1,47 +1,63 @@
-"""Fit a stage's score: a network that is monotone in every match, and then its calibration by the worst condition.
+"""Fit a stage's score: networks that are monotone in every match, and then their calibration on held-out people.
 
 The loss is an open-set softmax: each candidate has the network's log odds, and "a stranger" has 0. Where a
 condition's strangers pass 0 too often, they weigh more in the next round, so that one threshold suits all conditions.
+Each network is kept from one fold of the people. On those that it saw, it would know the look-alikes by heart.
 """
 
-from collections import defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from fit_trials import FOLDS
 from fit_vision import SEED
 
 from sparseface.matching.fusion import Fusion, forward, rising_inputs
 
-HIDDEN = (48, 16)
-NETWORKS = 3  # one alone differs by several points from seed to seed
-ROUNDS, STEPS, BATCH, RATE, DECAY = 100, 150, 512, 0.006, 2e-5
+HIDDEN, LAYERS = (48, 16), ("first", "second", "last", "trust")
+ROUNDS, STEPS, BATCH, RATE, DECAY = 60, 150, 512, 0.006, 2e-5
 AIMED_RATE = 0.007  # of strangers that pass 0 in each condition
-STRANGER_WEIGHTS = 0.1, 30.0
+STRANGER_WEIGHTS = 0.3, 10.0
 OVERSAMPLING = 5  # of known probes in larger galleries, where ranking is hard; it does not weigh on acceptance
 CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
 RANKING_WEIGHT = 3.0
-# For galleries of each range of sizes, the share of the worst condition's strangers that reach the score 2. It is
-# under the promised 1%, and more so without a crowd, where new people's look-alikes pass more often than those fitted.
-RATES = {(1, 1): 0.005, (2, 5): 0.005, (6, np.inf): 0.007}
+# For galleries of each range of sizes, the share of all held-out strangers that reach the score 2. It is well under the
+# promised 1%, which is for the worst condition. That one's own rate cannot be measured: a single pair of look-alikes
+# among its few people decides it.
+RATES = {(1, 1): 0.002, (2, 5): 0.002, (6, np.inf): 0.004}
 
 
-def fit(matches, context, trials, rounds=ROUNDS, networks=NETWORKS):
-    rows, present, known = (np.concatenate([getattr(t, name) for t in trials]) for name in ("rows", "present", "known"))
-    group = np.repeat(np.arange(len(trials)), [len(t.known) for t in trials])
+def fit(matches, context, trials):
+    fusion = networks(matches, context, trials, range(FOLDS))
+    sizes, levels = _calibration(fusion, trials)
+    return replace(fusion, sizes=sizes, levels=levels)
+
+
+def networks(matches, context, trials, left_out, rounds=ROUNDS):
+    """Uncalibrated, with a network for each fold that is ``left_out``."""
+    rows, present, known, folds = (
+        np.concatenate([getattr(each, name) for each in trials]) for name in ("rows", "present", "known", "folds")
+    )
+    group = np.repeat(np.arange(len(trials)), [len(each.known) for each in trials])
     sizes = np.array([each.size for each in trials])[group]
     lowest, highest = np.quantile(rows[present], [0.0002, 0.9998], axis=0).astype(np.float32)
     rows = rows.clip(lowest, highest)
     centre, scale = rows[present].mean(axis=0), rows[present].std(axis=0) + 1e-6
-    problem = (rows - centre) / scale, present, known, group, sizes, rising_inputs(len(matches)), rounds
-    layers = map(np.array, zip(*(_train(*problem, [SEED, k]) for k in range(networks)), strict=True))
-    uncalibrated = Fusion(np.array(matches), np.array(context), lowest, highest, *layers, centre, scale, None, None)
-    sizes, levels = _calibration(uncalibrated, trials)
-    return replace(uncalibrated, sizes=sizes, levels=levels)
+    problem = (rows - centre) / scale, present, known, group, sizes
+
+    def without(fold):
+        kept = (folds != fold).all(axis=1)
+        return _train(*(part[kept] for part in problem), rising_inputs(len(matches)), rounds, [SEED, fold])
+
+    layers = map(np.array, zip(*map(without, left_out), strict=True))
+    return Fusion(np.array(matches), np.array(context), lowest, highest, *layers, centre, scale, None, None)
 
 
-def log_odds(fusion, trials):
-    return np.where(trials.present, fusion.log_odds(trials.rows), -np.inf)
+def held_out_log_odds(fusion, trials):
+    """The mean of the network that did not see the probe's person, and of that which did not see the leader."""
+    alone = (replace(fusion, **{name: getattr(fusion, name)[[k]] for name in LAYERS}) for k in range(FOLDS))
+    by_fold = np.array([network.log_odds(trials.rows) for network in alone])
+    return np.where(trials.present, by_fold[trials.folds.T, np.arange(len(trials.rows))].mean(axis=0), -np.inf)
 
 
 def _calibration(fusion, trials):
@@ -50,14 +66,10 @@ def _calibration(fusion, trials):
     trials = [each for each in trials if not each.condition.protocol.startswith("face")]
     sizes, levels = np.unique([each.size for each in trials]), []
     for (least, most), rate in RATES.items():
-        scores = defaultdict(list)
-        for each in (each for each in trials if least <= each.size <= most):
-            scores[each.condition] += log_odds(fusion, each)[~each.known].max(axis=1).tolist()
-        tails = np.array([np.quantile(own, [1 - 10 * rate, 1 - rate]) for own in scores.values()])
-        (one, two), decade = tails.max(axis=0), np.quantile(tails[:, 1] - tails[:, 0], 0.75)
-        levels += [(min(one, two - decade / 2), two, two + decade)] * np.count_nonzero(
-            (least <= sizes) & (sizes <= most)
-        )
+        own = (each for each in trials if least <= each.size <= most)
+        best = np.concatenate([held_out_log_odds(fusion, each)[~each.known].max(axis=1) for each in own])
+        one, two = np.quantile(best, [1 - 10 * rate, 1 - rate])
+        levels += [(one, two, 2 * two - one)] * np.count_nonzero((least <= sizes) & (sizes <= most))
     return sizes, np.array(levels)
 
 
@@ -100,7 +112,9 @@ def _train(rows, present, known, group, sizes, rising, rounds, seed):
                 np.maximum(part, 0, out=part)
         layers[0][:rising, monotone:] = 0
         best = np.where(present[~known], forward(layers, rows[~known]).log_odds, -np.inf).max(axis=1)
-        passed = np.bincount(group[~known], 1 / (1 + np.exp(np.clip(-3 * best, -30, 30)))) / np.bincount(group[~known])
+        passed = np.bincount(group[~known], 1 / (1 + np.exp(np.clip(-3 * best, -30, 30)))) / np.bincount(
+            group[~known]
+        ).clip(1)
         weights[::2] = np.clip(weights[::2] * np.clip((passed + 1e-9) / AIMED_RATE, 0.5, 2) ** 0.4, *STRANGER_WEIGHTS)
     return layers
 

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from sparseface.vision.images import resize
 DAMAGED_PEOPLE = 200  # of LFW, with three photos each
 CANDIDATES = 6  # people kept of each probe's evidence: its own, and those who lead in some match
 SIZES = (1, 2, 5, 14, 50)
+FOLDS = 4  # of each data set's people
 # The report also tries stripes, mesh, stains, shake and posterize, which are kept out of fitting for that reason.
 SHARED = ("blur2", "blur3", "pixelate3", "pixelate5", "grain4", "watermark20", "ghost15", "jpeg8", "sunglasses", "mask")
 _SHARED = " ".join(f"shared-{damage}" for damage in SHARED)
@@ -80,6 +82,8 @@ class Trials(NamedTuple):
     """(probes, CANDIDATES); a small gallery leaves places empty."""
     known: np.ndarray
     """Whether the probe's person is enrolled. If so, they are the first candidate."""
+    folds: np.ndarray
+    """(probes, 2): the folds of the probe's person, and of the enrolled person who leads in the matches."""
 
 
 def generator(condition):
@@ -122,18 +126,18 @@ def gather(condition, matchers):
     names, trials = {}, {stage: [] for stage in STAGES[condition.seen_as]}
     for size in _sizes(condition, len(gallery.people), len(outsiders.people)):
         seen = {stage: [] for stage in trials}
-        for comparison, truth in _comparisons(condition, bench, (gallery, probes, outsiders), size, rng):
+        for comparison, name, truth in _comparisons(condition, bench, (gallery, probes, outsiders), size, rng):
             for stage in trials:
                 evidence = evidence_of(by_stage[stage], comparison)
                 names[stage] = list(evidence.matches), list(evidence.context)
-                seen[stage].append(_candidates(inputs(evidence, *names[stage]), len(evidence.matches), truth))
+                seen[stage].append(_trial(condition, evidence, comparison.enrolled.people, name, truth))
         for stage, parts in seen.items():
             trials[stage].append(Trials(condition, size, *map(np.array, zip(*parts, strict=True))))
     return names, trials
 
 
 def _comparisons(condition, bench, faces, size, rng):
-    """Probes against galleries of one size, each with the number of its person if they are to be named."""
+    """Probes against galleries of one size, each with its person's name, and their number if they are to be named."""
 
     def found(part):
         firsts = zip(part.names, (scene.sightings[:1] for scene in bench.scenes(part)), strict=True)
@@ -152,7 +156,7 @@ def _comparisons(condition, bench, faces, size, rng):
             own = draw.probes[rng.permutation(len(draw.probes))[: (1 + (size > 5)) * known // draws]]
             for name, probe in found(own) + found(draw.strangers):
                 is_known = name in enrolled.people and condition.seen_as != "scenes"  # a room names nobody
-                yield Comparison(probe, enrolled), enrolled.people.index(name) if is_known else None
+                yield Comparison(probe, enrolled), name, enrolled.people.index(name) if is_known else None
 
 
 def _useless(rng):
@@ -175,8 +179,16 @@ def _some_photos(gallery, rng):
     return gallery[np.sort(np.concatenate(kept))]
 
 
-def _candidates(rows, matches, truth):
-    ranks = np.argsort(np.argsort(-rows[:, :matches], axis=0), axis=0)
+@cache
+def _folds(data):
+    return {name: k % FOLDS for k, name in enumerate(sorted(fitting(data).people))}
+
+
+def _trial(condition, evidence, people, name, truth):
+    """One probe's part of ``Trials``."""
+    rows, folds = inputs(evidence, evidence.matches, evidence.context), _folds(condition.data)
+    ranks = np.argsort(np.argsort(-rows[:, : len(evidence.matches)], axis=0), axis=0)
     order = np.argsort(ranks.min(axis=1) + ranks.mean(axis=1) / len(rows), kind="stable")
     chosen = (order if truth is None else np.r_[truth, order[order != truth]])[:CANDIDATES]
-    return rows[np.resize(chosen, CANDIDATES)], np.arange(CANDIDATES) < len(chosen), truth is not None
+    involved = folds[name], folds.get(people[order[0]], folds[name])  # the useless photo is nobody's
+    return rows[np.resize(chosen, CANDIDATES)], np.arange(CANDIDATES) < len(chosen), truth is not None, involved

@@ -13,10 +13,10 @@ STAGES = list(Matchers.fitted(fitted()).by_stage())
 def test_the_crowd_is_the_mean_of_the_best_rivals(people):
     values = np.random.default_rng(people).random(people)
     rows = inputs(Evidence({"a": values}, {"b": 0.5}), ["a"], ["b"])
-    for person, (value, lead, _, crowd, context, _) in enumerate(rows):
+    for person, (value, lead, _, margin, crowd, context, _) in enumerate(rows):
         rivals = np.sort(np.delete(values, person))[-CROWD:]
-        expected = (rivals.mean(), values[person] - rivals.mean()) if len(rivals) else (0, 0)
-        assert (value, crowd, lead, context) == pytest.approx((values[person], *expected, 0.5), abs=1e-5)
+        expected = (rivals.mean(), value - rivals.mean(), value - rivals.max()) if len(rivals) else (0, 0, 0)
+        assert (value, crowd, lead, margin, context) == pytest.approx((values[person], *expected, 0.5), abs=1e-5)
 
 
 @pytest.mark.parametrize("stage", STAGES)

@@ -16,12 +16,12 @@ from sparseface.weights import Weights
 CROWD = 10  # a person's match is held against the mean of this many rivals
 DEFAULT_FAR = 0.01
 _LEAST_SPREAD = 0.003  # of the rivals' matches, so that a few alike rivals do not make any lead look large
-_RISING_PER_MATCH = 3
+_RISING_PER_MATCH = 4
 
 
 class Scorer(Protocol):
     def scores(self, evidence: Evidence) -> np.ndarray:
-        """For each person. In the worst condition fitted, a stranger reaches ``s`` in about 1 of ``10**s`` probes."""
+        """For each person. In a hard condition, a stranger reaches ``s`` in about 1 of ``10**s`` probes."""
 
 
 def threshold(far: float) -> float:
@@ -47,6 +47,7 @@ class Crowd(NamedTuple):
 
     mean: np.ndarray
     deviation: np.ndarray
+    best: np.ndarray
 
 
 def crowd_of(values: np.ndarray) -> Crowd:
@@ -56,22 +57,24 @@ def crowd_of(values: np.ndarray) -> Crowd:
     dropped = np.maximum(values, top[..., :1])  # a person among the top is not their own rival; else the last is none
     mean = (top.sum(axis=-1, keepdims=True) - dropped) / rivals
     squares = (np.square(top).sum(axis=-1, keepdims=True) - np.square(dropped)) / rivals
-    return Crowd(mean, np.sqrt(np.maximum(squares - np.square(mean), 0)))
+    best = np.where(values < top[..., -1:], top[..., -1:], top[..., -2:-1] if top.shape[-1] > 1 else 0)
+    return Crowd(mean, np.sqrt(np.maximum(squares - np.square(mean), 0)), best)
 
 
 def inputs(evidence: Evidence, matches: Iterable[str], context: Iterable[str]) -> np.ndarray:
-    """(people, inputs). First those in which the score rises: each match, its lead over the crowd, and that lead
-    in units of the crowd's spread. Then each crowd's level, the context, and how few rivals there are."""
+    """(people, inputs). First those in which the score rises: each match, its lead over the crowd, that lead in units
+    of the crowd's spread, and its lead over the best rival. Then each crowd's level, the context, and how few rivals
+    there are."""
     values = np.array([evidence.matches[name] for name in matches], np.float32)
-    people, (crowd, deviation) = values.shape[1], crowd_of(values)
+    people, (crowd, deviation, closest) = values.shape[1], crowd_of(values)
     rivals = min(people - 1, CROWD)
-    lead = (values - crowd) * (rivals > 0)
+    lead, margin = (values - crowd) * (rivals > 0), (values - closest) * (rivals > 0)
     standing = np.arcsinh(lead / (deviation + _LEAST_SPREAD))
     rest = [evidence.context[name] for name in context] + [1 / (rivals + 1)]
     columns = np.empty((len(rest), people), np.float32)
     for column, value in zip(columns, rest, strict=True):
         column[:] = value
-    return np.vstack([values, lead, standing * (rivals / CROWD), crowd, columns]).T
+    return np.vstack([values, lead, standing * (rivals / CROWD), margin, crowd, columns]).T
 
 
 def rising_inputs(matches: int) -> int:

@@ -24,7 +24,6 @@ CERTAIN = 3.0  # a score that ends the search: it adds a tenth to the false acce
 FITS = threshold(DEFAULT_FAR)  # a runner-up who would be named at the default rate is a second answer
 # Of the best score. A look-alike often has less, and on the fitting photos a person's second name at most 2% of times.
 _RIVAL_SHARE = 0.25
-_CLEAR_TEXTURE = 1.75  # times the next person's; 98% of the fitting people's clean crops from one sitting have this
 # On the fitting people, a second face in the probe passes all three of these, and a mere runner-up hardly ever.
 _SECOND_OF_FIRST, _SECOND_OVER_CROWD, _SECOND_OVER_THIRD = 0.78, 1.6, 1.25
 
@@ -171,7 +170,7 @@ class Pipeline:
         """That of the first stage that is certain, or else of the last."""
         for stage in self.stages(comparison.probe.face):
             verdict = stage.verdict(comparison)
-            if verdict.named(max(threshold, CERTAIN)) is not None and _stands_out(stage.evidence(comparison)):
+            if verdict.named(max(threshold, CERTAIN)) is not None:
                 break
         return verdict
 
@@ -180,12 +179,6 @@ def evidence_of(matchers: tuple[Matcher, ...], comparison: Comparison) -> Eviden
     evidence = merged(comparison.once(matcher) for matcher in matchers)
     evidence.context["photos"] = np.log(comparison.enrolled.counts)
     return evidence
-
-
-def _stands_out(evidence: Evidence) -> bool:
-    """A shared pattern gives everyone some texture, and one stranger may then score high by chance."""
-    leading = np.sort(evidence.matches.get("texture", []))[-2:]
-    return len(leading) < 2 or leading[1] > _CLEAR_TEXTURE * leading[0]
 
 
 def _second_texture(evidence: Evidence, best: int) -> int | None:
