@@ -14,7 +14,7 @@ test: $(VENV)/dev $(VENV)/kernels
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Also needs Chromium on the PATH.
 test-web: $(VENV)/browser $(VENV)/kernels

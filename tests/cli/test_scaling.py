@@ -69,7 +69,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, ru
         assert "".join([*start, process.stdout.read()]).splitlines() == job[1]
     for words, file in (
         (["reproduce", "weak", "--quick"], "weak.json"),
-        (["evaluate", job[0][1].with_name("people")], "evaluation.json"),
+        (["evaluate", job[0][1].with_name("people"), "--protocol", "standard"], "evaluation.json"),
     ):
         run(*words, "--out", tmp_path / "here")
         run(*words, "--out", tmp_path / "there", "--scheduler", address)
