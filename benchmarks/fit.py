@@ -38,7 +38,7 @@ def fused(stage):
         (names[stage], trials[stage]) for names, trials in pickle.loads(TRIALS.read_bytes()) if stage in names
     ]
     trials = [each for _, own in by_condition for each in own]
-    fusion = fit_fusion.fit(*by_condition[0][0], trials)
+    fusion = fit_fusion.fit(stage, *by_condition[0][0], trials)
     print(f"{stage}: rank 1, right names and strangers named on held-out fitting people, by size of gallery")
     for _, own in by_condition:
         print(f"  {' '.join(own[0].condition):36}", *(_figures(fusion, each) for each in own), sep=" | ")

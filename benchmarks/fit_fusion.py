@@ -25,11 +25,13 @@ RANKING_WEIGHT = 3.0
 # promised 1%, which is for the worst condition. That one's own rate cannot be measured: a single pair of look-alikes
 # among its few people decides it.
 RATES = {(1, 1): 0.002, (2, 5): 0.002, (6, np.inf): 0.004}
+# The last word on a crop without the networks, where no embedding can overrule a look-alike.
+STRICTER = {"gradients": RATES | {(6, np.inf): 0.0025}}
 
 
-def fit(matches, context, trials):
+def fit(stage, matches, context, trials):
     fusion = networks(matches, context, trials, range(FOLDS))
-    sizes, levels = _calibration(fusion, trials)
+    sizes, levels = _calibration(fusion, trials, STRICTER.get(stage, RATES))
     return replace(fusion, sizes=sizes, levels=levels)
 
 
@@ -60,12 +62,12 @@ def held_out_log_odds(fusion, trials):
     return np.where(trials.present, by_fold[trials.folds.T, np.arange(len(trials.rows))].mean(axis=0), -np.inf)
 
 
-def _calibration(fusion, trials):
+def _calibration(fusion, trials, rates):
     """The sizes of gallery, and for each the log odds that score 1, 2 and 3."""
     # Strangers who wear a part of an enrolled face are only partly strangers.
     trials = [each for each in trials if not each.condition.protocol.startswith("face")]
     sizes, levels = np.unique([each.size for each in trials]), []
-    for (least, most), rate in RATES.items():
+    for (least, most), rate in rates.items():
         own = (each for each in trials if least <= each.size <= most)
         best = np.concatenate([held_out_log_odds(fusion, each)[~each.known].max(axis=1) for each in own])
         one, two = np.quantile(best, [1 - 10 * rate, 1 - rate])
