@@ -27,6 +27,11 @@ def words(rendered, tmp_path_factory):
     return ["identify", folder / "g", folder / "a.png"]
 
 
+def complaints(done):
+    """The lines of stderr, but for the notice that every run without the networks gives."""
+    return [line for line in done.stderr.splitlines() if not line.startswith(b"Running without the face networks")]
+
+
 def test_redirected_output_is_utf8_under_a_windows_code_page(words, run):
     assert ",Łukasz," in run(*words, "--format", "csv", env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
 
@@ -38,7 +43,7 @@ def test_a_closed_pipe_ends_the_run_quietly(words, format):
     os.close(reader)
     with open(writer, "wb") as pipe:
         done = subprocess.run([*COMMAND, *words, "--format", format], stdout=pipe, stderr=subprocess.PIPE)
-    assert (done.returncode, done.stderr) == (141, b"")
+    assert (done.returncode, complaints(done)) == (141, [])
 
 
 @posix
@@ -51,7 +56,7 @@ def test_closed_streams_do_not_stop_the_work(words, tmp_path):
 def test_results_that_do_not_fit_on_the_disk_are_an_error(words):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([*COMMAND, *words, "--format", "csv"], stdout=full, stderr=subprocess.PIPE)
-    assert done.returncode == 2 and done.stderr.count(b"\n") == 1 and b"No space" in done.stderr
+    assert done.returncode == 2 and len(complaints(done)) == 1 and b"No space" in done.stderr
 
 
 @posix

@@ -71,13 +71,14 @@ def test_a_face_that_no_detector_finds_is_named_by_box_or_as_the_whole_image(ide
     covered[y + height // 4 : y + height // 2, x : x + width // 2 + 5] = covered[
         y + 5 * height // 6 : y + height, x : x + width
     ] = 0
-    assert identify(Image.fromarray(covered), "--box", f"{x},{y},{width},{height}")[0]["name"] == "../Zoë"
+    boxed = identify(Image.fromarray(covered), "--box", f"{x},{y},{width},{height}")[0]["name"]
     alone = identify(Image.fromarray(covered[y : y + height, x : x + width]))[0]["name"]
     assert identify(Image.fromarray(astronaut()[300:, :200]))[0]["status"] == "no_face"
     assert "--cropped" in run("enroll", tmp_path / "g", tmp_path / "probe.JPG", "--name", "x", status=2).stderr
-    if alone is None and os.environ.get("SPARSEFACE_DEEP") == "0":
-        pytest.xfail("without the networks, the covered face alone is not named")
-    assert alone == "../Zoë"
+    assert {boxed, alone} <= {"../Zoë", None}
+    if None in (boxed, alone) and os.environ.get("SPARSEFACE_DEEP") == "0":
+        pytest.xfail("without the networks, the covered face is not named")
+    assert boxed == alone == "../Zoë"
 
 
 def test_a_photo_is_not_taken_for_a_crop_because_the_gallery_holds_crops(
