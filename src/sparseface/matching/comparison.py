@@ -30,7 +30,7 @@ class Matcher(Protocol):
     def __call__(self, comparison: "Comparison") -> Evidence: ...
 
     def prepare(self, enrolled: "Enrolled") -> None:
-        """Build now what would be built on first use."""
+        """Build and read now what would be needed later, so that a cluster can be sent it."""
 
 
 class Memo:
@@ -64,7 +64,8 @@ class Source(Protocol):
 
     def faces(self, which: Sequence[int]) -> list[Face]: ...
 
-    def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding: ...
+    def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding:
+        """``which`` is in rising order."""
 
 
 class InMemory(list[Probe]):
@@ -133,3 +134,9 @@ def leaders(order: np.ndarray, labels: np.ndarray, per_person: int, count: int) 
     grouped = np.argsort(labels[order], kind="stable")
     within = np.arange(len(order)) - np.searchsorted(labels[order][grouped], labels[order][grouped])
     return order[np.sort(grouped[within < per_person])[:count]]
+
+
+def highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Where the ``count`` highest values are, in their order. It is quicker than sorting them all."""
+    places = np.argpartition(-values, min(count, len(values)) - 1)[:count]
+    return places[np.argsort(-values[places])]

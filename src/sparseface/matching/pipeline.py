@@ -18,6 +18,7 @@ from sparseface.vision.detection import Cascade, Detector, YuNet
 from sparseface.vision.encoders import Embedder, Encoder, QuickEmbedder
 from sparseface.vision.faces import Face
 from sparseface.vision.gradients import GradientEncoder
+from sparseface.vision.sketch import SketchEncoder
 from sparseface.weights import Weights, fitted
 
 CERTAIN = 3.0  # a score that ends the search: it adds a tenth to the false accepts of the stages after it
@@ -156,7 +157,7 @@ class Pipeline:
         if self.deep:
             yield self.embedder
         if cropped or not self.deep:
-            yield self.gradients
+            yield from (self.gradients, SketchEncoder(self.gradients))
 
     def prepare(self, enrolled: Enrolled) -> None:
         for stage in self.for_photos + self.for_boxes + self.for_crops:

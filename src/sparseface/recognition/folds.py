@@ -1,5 +1,6 @@
 """Identify new photos by cross-validation: each fold of them among the other folds and the enrolled photos."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
@@ -85,15 +86,17 @@ def _thumbnails(faces: Sequence[Face]) -> np.ndarray:
 
 
 class _Stored:
-    """The enrolled faces. Their encodings are read once, for all folds and runs."""
+    """The enrolled faces. Encodings of them all are read once, for all folds and runs."""
 
     def __init__(self, source: Source, count: int) -> None:
         self.source, self.count = source, count
         self._read: dict[str, Any] = {}
 
-    def encodings(self, encoder: Encoder[Encoding]) -> Encoding:
+    def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding:
+        if len(which) < self.count:
+            return self.source.encodings(encoder, which)
         if encoder.key not in self._read:
-            self._read[encoder.key] = self.source.encodings(encoder, range(self.count))
+            self._read[encoder.key] = self.source.encodings(encoder, which)
         return self._read[encoder.key]
 
 
@@ -109,9 +112,9 @@ class _Joined:
         return [self.new[k - count].face if k >= count else self.stored.source.faces([k])[0] for k in which]
 
     def encodings(self, encoder: Encoder[Encoding], which: Sequence[int]) -> Encoding:
-        assert len(which) == self.stored.count + len(self.new)
-        parts = [self.stored.encodings(encoder)] if self.stored.count else []
-        parts += [self.new.encodings(encoder, range(len(self.new)))] if self.new else []
+        old = bisect_left(which, self.stored.count)
+        parts = [self.stored.encodings(encoder, which[:old])] if old else []
+        parts += [self.new.encodings(encoder, [k - self.stored.count for k in which[old:]])] if which[old:] else []
         return parts[0] if len(parts) == 1 else type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -56,3 +56,9 @@ def product(_: Any, first: Any, second: Any) -> Any:
         return builder.sitofp(builder.call(add, [sums]), ir.FloatType())
 
     return types.float32(first, second), emit
+
+
+@intrinsic
+def ones(_: Any, word: Any) -> Any:
+    """How many bits of a 64-bit word are set."""
+    return types.int64(word), lambda context, builder, signature, args: builder.ctpop(*args)

@@ -7,13 +7,14 @@ import numpy as np
 
 from sparseface.matching.comparison import Comparison, Enrolled, Evidence, leaders
 from sparseface.matching.gradients import shape, tiles
-from sparseface.matching.gradients.atoms import GradientIndex
+from sparseface.matching.gradients.atoms import Atoms, Fine, GradientIndex
 from sparseface.matching.gradients.pose import refine
 from sparseface.vision.correlation import COARSE_TILES, REACH
 from sparseface.vision.faces import UPRIGHT, Framer
 from sparseface.vision.features import Maps, extract
 
 _BY_TEXTURE, _BY_SHAPE = 32, 64  # leading photos that are matched again at a refined pose
+_UNLISTED = 0.25  # the quantile of a shortlist that stands for the people who did not make it
 _ANCHORS = 3  # people by each, against whose photos the pose is refined
 
 
@@ -43,16 +44,21 @@ class UprightMatcher:
     cap: float = tiles.CAP
 
     def prepare(self, enrolled: Enrolled) -> None:
-        enrolled.once(self.index)
+        enrolled.once(self.index).hold_all()
 
     def shared(self, comparison: Comparison) -> Shared:
-        probe, photos = comparison.probe.encoding(self.index.encoder), np.arange(len(comparison.enrolled.labels))
-        return self.shared_at(comparison, UPRIGHT, Maps(probe.texture, probe.contours, probe.coarse), photos)
+        atoms, maps = comparison.enrolled.once(self.index), Maps(*comparison.probe.encoding(self.index.encoder)[:3])
+        photos = tiles.shortlist(atoms, maps)
+        shared = self.shared_at(atoms, photos, atoms.fine(photos), UPRIGHT, maps)
+        if len(photos) < len(atoms.labels):  # a 0 would speak against the others, who only lack a sign in their favour
+            unlisted = np.bincount(atoms.labels[photos], minlength=len(comparison.enrolled.people))[atoms.labels] == 0
+            for values in shared.texture, shared.contours:
+                values[unlisted] = np.quantile(values[values > 0], _UNLISTED) if values.any() else 0
+        return shared
 
-    def shared_at(self, comparison: Comparison, pose: np.ndarray, maps: Maps, photos: np.ndarray) -> Shared:
-        atoms = comparison.enrolled.once(self.index)
-        texture = tiles.shared_texture(atoms, maps.texture, photos, self.cap)
-        return Shared(pose, texture, tiles.shared_contours(atoms, maps.contours, photos))
+    def shared_at(self, atoms: Atoms, photos: np.ndarray, fine: Fine, pose: np.ndarray, maps: Maps) -> Shared:
+        texture = tiles.shared_texture(atoms, photos, fine, maps.texture, self.cap)
+        return Shared(pose, texture, tiles.shared_contours(atoms, photos, fine, maps.contours))
 
     def __call__(self, comparison: Comparison) -> Evidence:
         enrolled, probe = comparison.enrolled, comparison.probe.encoding(self.index.encoder)
@@ -129,15 +135,19 @@ class RefinedMatcher:
         framer, rough, maps, found, explained = comparison.once(self.shape.outlined)
         by_texture = np.argsort(-upright.texture)[:_BY_TEXTURE]
         by_shape = found.atoms[np.argsort(-explained, kind="stable")[:_BY_SHAPE]] % len(atoms.labels)
-
-        anchors = np.union1d(*(leaders(order, atoms.labels, 1, _ANCHORS) for order in (by_texture, by_shape)))
-        poses = [refine(atoms.texture, anchors, comparison.probe.encoding(self.upright.index.encoder).texture).change]
-        if rough is not UPRIGHT:  # which may be off by more than one refinement reaches
-            change, photo = refine(atoms.texture, leaders(by_shape, atoms.labels, 1, 2 * _ANCHORS), maps.texture)
-            nearer = rough @ change
-            poses.append(nearer @ refine(atoms.texture, np.array([photo]), extract(framer(nearer)).texture).change)
         photos = np.union1d(by_texture, by_shape)
-        return [upright, *(self.upright.shared_at(comparison, pose, extract(framer(pose)), photos) for pose in poses)]
+        fine = atoms.fine(photos)
+
+        def rows(leading: np.ndarray, people: int) -> np.ndarray:
+            return fine.rows[np.searchsorted(photos, leaders(leading, atoms.labels, 1, people))]
+
+        anchors = np.union1d(rows(by_texture, _ANCHORS), rows(by_shape, _ANCHORS))
+        poses = [refine(fine.texture, anchors, comparison.probe.encoding(self.upright.index.encoder).texture).change]
+        if rough is not UPRIGHT:  # which may be off by more than one refinement reaches
+            change, row = refine(fine.texture, rows(by_shape, 2 * _ANCHORS), maps.texture)
+            nearer = rough @ change
+            poses.append(nearer @ refine(fine.texture, np.array([row]), extract(framer(nearer)).texture).change)
+        return [upright, *(self.upright.shared_at(atoms, photos, fine, pose, extract(framer(pose))) for pose in poses)]
 
     def __call__(self, comparison: Comparison) -> Evidence:
         tried, best = comparison.once(self.shared), comparison.enrolled.best

@@ -1,5 +1,7 @@
 """Occlusion masks on the coarse cells: the connected regions where a face disagrees with others."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -54,6 +56,7 @@ def widen(mask: np.ndarray) -> np.ndarray:
     return cv2.dilate(mask.astype(np.uint8), _NEIGHBOURS) > 0
 
 
+@cache
 def _blur(length: int, sigma: float) -> np.ndarray:
     weights = np.exp(-0.5 * ((np.arange(length) - np.arange(length)[:, None]) / sigma) ** 2)
     return np.where(weights > 1e-8, weights, 0).astype(np.float32)  # denormal numbers are slow

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseface.matching import coding
-from sparseface.matching.comparison import leaders
-from sparseface.matching.gradients.atoms import Atoms
+from sparseface.matching.comparison import highest, leaders
+from sparseface.matching.gradients.atoms import MOST_HELD, Atoms
 from sparseface.vision.correlation import REACH, coarse_correlations, coarse_tiles, whole_products
 from sparseface.vision.features import mirror
+from sparseface.vision.sketch import rough_energies
 
 SHORTLIST = 128  # photos and mirror images that are matched tile by tile
 _SHIFTED = 3 * SHORTLIST  # that are tried a cell to each side, to choose those
+_OUTLINED = 750  # photos of a large gallery, chosen by their signs, from which to choose those in turn
 
 
 class Shape(NamedTuple):
@@ -37,8 +39,11 @@ class Shape(NamedTuple):
 def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
     """Each atom's correlation with the probe as a whole: cheap, and enough for a shortlist."""
     both, count = np.array([coarse, mirror(coarse)]), len(atoms.labels)  # which spares storing mirrored atoms
-    products = whole_products(atoms.coarse, np.arange(count), both, 0).ravel()
-    near = np.argsort(-products / atoms.coarse_norms)[:_SHIFTED]
+    photos, products = np.arange(count), np.zeros(2 * count, np.float32)
+    if atoms.signs is not None:
+        photos = np.sort(highest(np.maximum(*(rough_energies(atoms.signs.coarse, each) for each in both)), _OUTLINED))
+    products.reshape(2, count)[:, photos] = whole_products(atoms.coarse, photos, both, 0)[..., 0, 0]
+    near = highest(products / atoms.coarse_norms, _SHIFTED)
     for side in 0, 1:
         own = near[near // count == side]
         products[own] = whole_products(atoms.coarse, own % count, both[side : side + 1], 1)[0].max(axis=(1, 2))
@@ -46,6 +51,6 @@ def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
 
 
 def match(atoms: Atoms, coarse: np.ndarray, outlines: np.ndarray, reach: int = REACH) -> Shape:
-    shortlist = leaders(np.argsort(-outlines), atoms.coarse_labels, coding.PER_PERSON, SHORTLIST)
+    shortlist = leaders(highest(outlines, 2 * MOST_HELD), atoms.coarse_labels, coding.PER_PERSON, SHORTLIST)
     maps = atoms.visible_coarse(shortlist)
     return Shape(coarse, shortlist, maps, *coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach))

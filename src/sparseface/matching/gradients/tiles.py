@@ -3,9 +3,11 @@
 import numpy as np
 
 from sparseface.lanes import kernel
-from sparseface.matching.comparison import leaders
-from sparseface.matching.gradients.atoms import Atoms
+from sparseface.matching.comparison import highest, leaders
+from sparseface.matching.gradients.atoms import Atoms, Fine
 from sparseface.vision.correlation import TEXTURE_GRID, tile_correlations
+from sparseface.vision.features import Maps
+from sparseface.vision.sketch import rough_energies
 
 CAP = 0.26  # each texture tile's correlation is capped, so that one strongly matching patch cannot decide the name
 _HEADROOM = 1.8  # times the cap, for a tile before it is averaged with its neighbours
@@ -14,24 +16,37 @@ _OWN, _NEIGHBOUR = 0.46, 0.135  # what is visible is connected, so a tile leans 
 _IDENTICAL_TEXTURE, _PASTED_TEXTURE, _IDENTICAL_CONTOUR, _PASTED_CONTOUR = 0.78, 0.195, 0.95, 0.2
 _SAME_PHOTO = 0.6  # but if this share of the tiles is identical, the probe is that very photo
 _MASKED_PHOTOS, _MASKED_PER_PERSON = 20, 4
+# Photos by texture, and as many by contours. They must hold the best person and a whole crowd of rivals.
+_SHORTLIST, _SHORTLIST_PER_PERSON, _SHORTLIST_FROM = 32, 2, 1000
 
 
-def shared_texture(atoms: Atoms, texture: np.ndarray, photos: np.ndarray, cap: float = CAP) -> np.ndarray:
-    """For each enrolled photo; 0 outside ``photos``."""
-    correlations = tile_correlations(atoms.texture, photos, texture[None])
+def shortlist(atoms: Atoms, probe: Maps) -> np.ndarray:
+    """The photos that are worth matching in place: all of them, or in a large gallery those that lead by sketches."""
+    if atoms.signs is None:
+        return np.arange(len(atoms.labels))
+    texture, contours, _ = atoms.signs
+    rough = rough_energies(texture, probe.texture, CAP), rough_energies(contours, probe.contours)
+    orders = (highest(values, _SHORTLIST_FROM) for values in rough)
+    return np.union1d(*(leaders(order, atoms.labels, _SHORTLIST_PER_PERSON, _SHORTLIST) for order in orders))
+
+
+def shared_texture(atoms: Atoms, photos: np.ndarray, fine: Fine, texture: np.ndarray, cap: float) -> np.ndarray:
+    """For each enrolled photo; 0 outside the ``photos``, whose maps are ``fine``."""
+    correlations = tile_correlations(fine.texture, fine.rows, texture[None])
     values = _pooled(correlations, cap)
     top, hidden = _leading(atoms, photos, values)
     values[top] = _pooled(correlations[top] * ~(hidden[:, ::2, ::2] | hidden[:, 1::2, 1::2]), cap)
     return _scattered(atoms, photos, values)
 
 
-def unmasked_texture(atoms: Atoms, texture: np.ndarray) -> np.ndarray:
-    return _pooled(tile_correlations(atoms.texture, np.arange(len(atoms.labels)), texture[None]), CAP)
+def unmasked_texture(atoms: Atoms, photos: np.ndarray, texture: np.ndarray) -> np.ndarray:
+    maps, _, rows = atoms.fine(photos)
+    return _scattered(atoms, photos, _pooled(tile_correlations(maps, rows, texture[None]), CAP))
 
 
-def shared_contours(atoms: Atoms, contours: np.ndarray, photos: np.ndarray) -> np.ndarray:
-    """The RMS of the tiles' positive correlations, for each enrolled photo; 0 outside ``photos``."""
-    correlations = tile_correlations(atoms.contours, photos, contours[None])
+def shared_contours(atoms: Atoms, photos: np.ndarray, fine: Fine, contours: np.ndarray) -> np.ndarray:
+    """Likewise, the RMS of the tiles' positive correlations."""
+    correlations = tile_correlations(fine.contours, fine.rows, contours[None])
     identical = correlations > _IDENTICAL_CONTOUR
     if identical.any():
         is_copy = identical.sum(axis=(1, 2)) > _SAME_PHOTO * np.count_nonzero(correlations, axis=(1, 2))

@@ -36,7 +36,8 @@ def by_gradients(comparison: Comparison, matchers: Matchers, person: int) -> Rea
         pose = tried[int(own.argmax())].pose if by_texture else outlined.pose
     aligned, inverse = outlined.framer(pose), np.linalg.inv(pose)
     maps = extract(aligned)
-    texture = tiles.unmasked_texture(atoms, maps.texture)
+    photos = np.union1d(tiles.shortlist(atoms, maps), np.flatnonzero(atoms.labels == person))
+    texture = tiles.unmasked_texture(atoms, photos, maps.texture)
     cells = occlusion.solid_regions(_disagreement(enrolled, atoms, aligned, maps, texture, person))
     mask = warp(cover.in_pixels(aligned, cells).astype(np.float32), inverse) > 0.5
 
@@ -68,8 +69,8 @@ def _disagreement(
     if texture[own[:_CLEAN_PHOTOS]].min() > needed * _runners_up(enrolled.best(texture)):
         own, others = own[:_RELIT_PHOTOS], np.flatnonzero(atoms.labels != person)
         others = others[:: len(others) // _ANYONE_PHOTOS + 1]
-        anyone = atoms.texture[others].sum(axis=0) / (len(others) + _ANYONE_PHOTOS / 10)  # a mean of few is noise
-        return cover.relit_texture_bits(atoms.texture[own].mean(axis=0), anyone, frames(own), frame, maps.texture)
+        anyone = atoms.textures(others).sum(axis=0) / (len(others) + _ANYONE_PHOTOS / 10)  # a mean of few is noise
+        return cover.relit_texture_bits(atoms.textures(own).mean(axis=0), anyone, frames(own), frame, maps.texture)
     own = own[:REFERENCES]
     references = atoms.visible_coarse(np.r_[own, own + len(texture)])
     clean = own[np.argsort(atoms.occluded(own).sum(axis=(1, 2)), kind="stable")[:_CLEAN_PHOTOS]]
@@ -81,7 +82,7 @@ def _texture_views(atoms: Atoms, maps: Maps, cells: np.ndarray, texture: np.ndar
     """The leading photos, and (tiles, those then the probe, numbers) of what is visible in both."""
     chosen = leaders(np.argsort(-texture), atoms.labels, coding.PER_PERSON, coding.CODED)
     hidden = cover.enlarge(np.concatenate([atoms.occluded(chosen) | cells, cells[None]]), cover.TEXTURE_PER_CELL)
-    visible = np.concatenate([atoms.texture[chosen], maps.texture[None]]) * ~hidden[..., None]
+    visible = np.concatenate([atoms.textures(chosen), maps.texture[None]]) * ~hidden[..., None]
     views = visible.reshape(len(visible), COARSE_GRID[0], 2 * TILE, COARSE_GRID[1], -1).transpose(1, 3, 0, 2, 4)
     return chosen, views.reshape(COARSE_TILES, len(visible), -1).astype(np.float32) / (4 * TILE_ENERGY) ** 0.5
 
