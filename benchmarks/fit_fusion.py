@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 from fit_trials import FOLDS
 from fit_vision import SEED
+from scipy.special import expit
 
 from sparseface.matching.fusion import Fusion, forward, rising_inputs
 
@@ -114,9 +115,7 @@ def _train(rows, present, known, group, sizes, rising, rounds, seed):
                 np.maximum(part, 0, out=part)
         layers[0][:rising, monotone:] = 0
         best = np.where(present[~known], forward(layers, rows[~known]).log_odds, -np.inf).max(axis=1)
-        passed = np.bincount(group[~known], 1 / (1 + np.exp(np.clip(-3 * best, -30, 30)))) / np.bincount(
-            group[~known]
-        ).clip(1)
+        passed = np.bincount(group[~known], expit(3 * best)) / np.bincount(group[~known]).clip(1)
         weights[::2] = np.clip(weights[::2] * np.clip((passed + 1e-9) / AIMED_RATE, 0.5, 2) ** 0.4, *STRANGER_WEIGHTS)
     return layers
 

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from sparseface.matching.comparison import Evidence
-from sparseface.matching.fusion import CROWD, Fusion, inputs, rising_inputs
+from sparseface.matching.fusion import CROWD, Fusion, UnlessBlurred, inputs, rising_inputs
 from sparseface.matching.pipeline import Matchers
+from sparseface.vision.quality import log_sharpness
 from sparseface.weights import FILE, fitted
 
 STAGES = list(Matchers.fitted(fitted()).by_stage())
@@ -34,6 +37,14 @@ def test_a_larger_gallery_asks_for_more(stage):
     fusion = Fusion.load(fitted(), stage)
     scores = [fusion.calibrated(fusion.levels[-1, 1], people) for people in (20, 200, 2000, 20000)]
     assert scores == sorted(scores, reverse=True) and scores[-1] == pytest.approx(scores[-2] - 1)
+
+
+def test_two_blurred_faces_keep_their_order_and_get_no_name():
+    given = np.array([4.0, 3.0, -2.0, 3.5])
+    scorer = UnlessBlurred(SimpleNamespace(scores=lambda _: given))
+    enrolled = {"enrolled sharpness": log_sharpness(np.array([0.3, 0.3, 0.3, 0.6]))}
+    blurred, sharp = (scorer.scores(Evidence({}, enrolled | {"sharpness": log_sharpness(own)})) for own in (0.3, 0.6))
+    assert 0 > blurred[0] > blurred[1] > blurred[2] and blurred[3] == 3.5 and np.array_equal(sharp, given)
 
 
 def test_the_weights_hold_no_picture_and_no_copy_of_a_network():

@@ -12,7 +12,7 @@ from sparseface.experiments.bench import thin
 from sparseface.vision.images import resize
 
 SEED = 11
-pytestmark = pytest.mark.usefixtures("embedded_once")
+pytestmark = pytest.mark.usefixtures("seen_once")
 FLOORS = {
     "yale": {
         "standard": 100, "block50": 99, "block80": 97, "block90": 85, "black70": 98, "white70": 98, "smooth70": 98,

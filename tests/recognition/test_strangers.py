@@ -8,7 +8,7 @@ from sparseface.experiments import evaluation, protocols, scenarios
 from sparseface.experiments.bench import draw_galleries, thin
 
 SEED = 11
-pytestmark = pytest.mark.usefixtures("embedded_once")
+pytestmark = pytest.mark.usefixtures("seen_once")
 
 
 def open_set(bench, trial, people, draws, strangers):
@@ -37,21 +37,17 @@ def test_what_strangers_share_with_the_gallery_lets_none_in(damage, orl, bench_f
 
 
 @pytest.mark.parametrize(("name", "protocol"), [("lfw", "shared-blur3"), ("cmu", "half")])
-def test_shared_blur_and_a_shared_room_let_no_stranger_in(name, protocol, request, bench_for, deep, known_miss):
+def test_shared_blur_and_a_shared_room_let_no_stranger_in(name, protocol, request, bench_for, deep):
     everyone = request.getfixturevalue(name)
     faces = everyone.select(name=everyone.people[1:60:2])
     trial = protocols.build(faces, protocol, seed=SEED)
     worst = max(open_set(bench_for(everyone), trial, people, 10, 40)["false_accepts"][0] for people in (1, 5))
-    if (name, deep) == ("lfw", False):
-        known_miss(worst > 0.01, worst <= 0.03, "over 2% are named")
     assert worst <= 0.01
 
 
-def test_the_same_sunglasses_let_no_stranger_in(cmu, bench_for, deep, known_miss):
+def test_the_same_sunglasses_let_no_stranger_in(cmu, bench_for, deep):
     worn = replace(cmu.select(eyes="sunglasses", pose="straight"), facts={})
     found = open_set(bench_for(cmu), protocols.build(worn, "half", seed=SEED), 1, 20, None)
-    if not deep:
-        known_miss(found["false_accepts"][0] > 0.01, found["false_accepts"][0] <= 0.025, "2.4% are named")
     assert found["false_accepts"][0] <= 0.01
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from sparseface.errors import SparsefaceError
 from sparseface.matching.comparison import Evidence
+from sparseface.vision.quality import LEAST_SHARPNESS, log_sharpness
 from sparseface.weights import Weights
 
 CROWD = 10  # a person's match is held against the mean of this many rivals
@@ -136,6 +137,18 @@ class Fusion:
     def scores(self, evidence: Evidence) -> np.ndarray:
         rows = inputs(evidence, self.matches, self.context)
         return self.calibrated(self.log_odds(rows), len(rows))
+
+
+@dataclass(frozen=True)
+class UnlessBlurred:
+    """For gradients in a photo. Blur leaves them only light and pose, so two blurred faces never score above 0."""
+
+    scorer: Scorer
+
+    def scores(self, evidence: Evidence) -> np.ndarray:
+        scores, context = self.scorer.scores(evidence), evidence.context
+        blurred = np.maximum(context["sharpness"], context["enrolled sharpness"]) < log_sharpness(LEAST_SHARPNESS)
+        return np.where(blurred, -np.logaddexp(0, -scores), scores)
 
 
 def contributions(scorer: Scorer, evidence: Evidence, person: int) -> dict[str, float]:

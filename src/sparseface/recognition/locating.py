@@ -28,7 +28,6 @@ _LIKENESS_IF_TOLD = 0.22  # that it is a face; 98% of pictures of things have le
 _PLAIN_LIKENESS = 0.45  # the cascade also finds faces in parts of a badly lit one, but those have less
 _CROP_SHAPES = 0.6, 0.95  # width over height
 _FILLS = 0.6  # of an image's width: a face this wide leaves no room around it
-_LEAST_IN_CROP = 0.25  # of a supposed crop's width; the cascade's search for smaller faces takes longer than naming
 _CONVINCING = 0.7  # the confidence at which a detection overrules the user's word that the image is a crop
 _WITHIN_BOX = 0.6
 _ENOUGH_PIXELS = 72  # across a face; a smaller one is read again from the full-size photo
@@ -192,10 +191,10 @@ class Scene:
         return self.locator.framing is not Framing.CROP and not self._is_supposed_crop()
 
     def _zoom(self) -> float:
-        smallest = self.locator.min_face and self.locator.min_face / self.picture.reduction
-        if not smallest and self._is_supposed_crop() and not self.locator.pipeline.deep:
-            smallest = _LEAST_IN_CROP * self.picture.pixels.shape[1]
-        return self.locator.pipeline.detector.zoom(self.picture.pixels.shape, smallest)
+        detector, shape = self.locator.pipeline.detector, self.picture.pixels.shape
+        if self.locator.min_face:
+            return detector.zoom(shape, self.locator.min_face / self.picture.reduction)
+        return detector.zoom(shape, detector.least_in_crop * shape[1] if self._is_supposed_crop() else None)
 
     def _enlarge(self, factor: float) -> None:
         """Read more of the original's pixels, if it has more."""

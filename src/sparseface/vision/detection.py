@@ -29,6 +29,10 @@ class Search(NamedTuple):
 
 
 class Detector(Protocol):
+    @property
+    def least_in_crop(self) -> float:
+        """The share of a supposed crop's width under which no face is looked for in it."""
+
     def zoom(self, shape: tuple[int, ...], smallest: float | None) -> float:
         """The size at which an image is searched for faces ``smallest`` pixels wide, or the usual smallest."""
 
@@ -59,6 +63,7 @@ class YuNet:
     upright: float = 0.92  # YuNet also finds faces that lie on their side, but not with this confidence
     doubtful: float = 0.3
     second_looks: int = 40
+    least_in_crop: float = 0
 
     def zoom(self, shape: tuple[int, ...], smallest: float | None) -> float:
         return self.smallest / (smallest or self.usual_share * math.sqrt(shape[0] * shape[1]))
@@ -130,6 +135,7 @@ class Cascade:
 
     window: int = 24  # pixels
     usual_share: float = 1 / 30
+    least_in_crop: float = 0.25  # a search for smaller faces takes longer than naming
     neighbours: int = 4  # overlapping hits; with fewer, a third of pictures of things have a face
     box_width: float = 0.95  # of the cascade's square
     second_look: int = 40  # pixels across the face

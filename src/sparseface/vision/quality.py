@@ -34,6 +34,11 @@ def sharpness(frame: np.ndarray) -> float:
     return float(fine / (broad + 1e-6))
 
 
+def log_sharpness(values: np.ndarray | float) -> np.ndarray:
+    """Finite even for a flat image."""
+    return np.log(values + 0.01)
+
+
 def is_poor(face: Face) -> bool:
     """Too small or blurred to tell people apart."""
     return min(face.box[2:]) < NARROWEST_FACE or sharpness(Framer(face)()) < LEAST_SHARPNESS

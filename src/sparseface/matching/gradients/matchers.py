@@ -12,6 +12,7 @@ from sparseface.matching.gradients.pose import refine
 from sparseface.vision.correlation import COARSE_TILES, REACH
 from sparseface.vision.faces import UPRIGHT, Framer
 from sparseface.vision.features import Maps, extract
+from sparseface.vision.quality import log_sharpness
 
 _BY_TEXTURE, _BY_SHAPE = 32, 64  # leading photos that are matched again at a refined pose
 _UNLISTED = 0.25  # the quantile of a shortlist that stands for the people who did not make it
@@ -69,8 +70,8 @@ class UprightMatcher:
             {
                 "likeness": probe.likeness,
                 "enrolled likeness": atoms.likeness[nearest],
-                "sharpness": np.log(probe.sharpness + 0.01),
-                "enrolled sharpness": np.log(atoms.sharpness[nearest] + 0.01),
+                "sharpness": log_sharpness(probe.sharpness),
+                "enrolled sharpness": log_sharpness(atoms.sharpness[nearest]),
                 "unpainted": probe.coarse.any(axis=2).mean(),
             },
         )
