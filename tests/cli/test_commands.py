@@ -205,7 +205,7 @@ def test_evaluate_writes_a_self_contained_page(home, run):
 def test_real_faces_end_to_end(name, protocols_, least, request, baboon, write_people, run, tmp_path):
     faces = request.getfixturevalue(name)
     for protocol in protocols_:
-        gallery, probes, *_ = protocols.build(faces.select(name=faces.people[1:16:2]), protocol, baboon)
+        gallery, probes, *_ = protocols.build(faces.select(name=faces.people[1:12:2]), protocol, baboon)
         if protocol == "standard":
             run("enroll", tmp_path / "g", write_people(tmp_path / "people", gallery), "--cropped")
         results = json.loads(

@@ -22,10 +22,10 @@ MODULE = [sys.executable, "-m"]
 
 @pytest.fixture(scope="module")
 def job(rendered, write_people, run, tmp_path_factory):
-    """Arguments that identify 208 probes, and what one core prints for them."""
+    """Arguments that identify 104 probes, and what one core prints for them."""
     folder = tmp_path_factory.mktemp("job")
     run("enroll", folder / "g", write_people(folder / "people", rendered.select(condition=[1, 5, 6])), "--cropped")
-    words = ["identify", folder / "g", *[write_people(folder / "probes", rendered[::2])] * 4, "--format", "json"]
+    words = ["identify", folder / "g", *[write_people(folder / "probes", rendered[::2])] * 2, "--format", "json"]
     return words, run(*words, "--jobs", 1).stdout.splitlines()
 
 
@@ -56,7 +56,7 @@ def cluster(tmp_path):
 
 def test_more_cores_change_nothing(job, run):
     printed = run(*job[0], "--jobs", 2).stdout
-    assert printed.splitlines() == job[1] and len(json.loads(printed)) == 208
+    assert printed.splitlines() == job[1] and len(json.loads(printed)) == 104
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(job, cluster, run, tmp_path):

@@ -57,9 +57,8 @@ def test_the_answers_are_those_of_a_full_search(crowd, as_if_large):
     exact = Recognizer.open(path).identify(probes)
     as_if_large()
     sketched = Recognizer.open(path).identify(probes)
-    assert (
-        [each.name for each in sketched[:16]] == [each.name for each in exact[:16]] == [*faces.names[:14], None, None]
-    )
+    for results in exact, sketched:
+        assert [each.name for each in results[:16]] == [*faces.names[:14], None, None]
     assert [each.candidates[0].name for each in sketched[16:]] == faces.names[:6].tolist()
 
 
@@ -88,7 +87,7 @@ def test_explaining_and_enrolling_work_by_sketches_too(crowd, as_if_large, tmp_p
     as_if_large()
     model = Recognizer.open(copy)
     shown = model.explain(scenarios.scarf(faces.images[3]).image)
-    assert shown.result.candidates[0].name == faces.names[3] and 0.2 < shown.mask.mean() < 0.7
+    assert shown.candidates[0].name == faces.names[3] and 0.2 < shown.mask.mean() < 0.7
     with pytest.warns(match=f"it looks like {faces.names[1]}"):
         model.enroll([faces.images[0], faces.images[1]], faces.names[0])
     assert len(model.photos) == 57

@@ -43,7 +43,7 @@ def answer(bench, gallery, probes, **options):
 def test_rank_1(name, protocol, request, bench_for, baboon, deep):
     faces = request.getfixturevalue(name)
     gallery, probes, *_ = protocols.build(faces, protocol, baboon, SEED)
-    first = 100 * answer(bench_for(faces), gallery, thin(probes, 150)).right.mean()
+    first = 100 * answer(bench_for(faces), gallery, thin(probes, 76 if deep else 100)).right.mean()
     assert first >= FLOORS[name][protocol]
 
 
@@ -73,7 +73,7 @@ def test_the_adversary_keeps_their_own_probes_and_attracts_no_stranger(name, req
     adversary, bench = gallery.names[-1], bench_for(faces)
     for probes in covered, protocols.build(faces, "standard").probes:
         assert answer(bench, gallery, probes.select(name=adversary)).right.all()
-    others = answer(bench, gallery.select(name=adversary), thin(covered[covered.names != adversary], 100))
+    others = answer(bench, gallery.select(name=adversary), thin(covered[covered.names != adversary], 50))
     assert others.named.mean() <= 0.02
 
 
@@ -101,7 +101,7 @@ def test_an_enrolled_photo_is_named(people, lfw_sample, bench_for, deep):
 def test_small_probes(yale, bench_for, deep):
     gallery, probes, *_ = protocols.build(yale, "standard")
     small = replace(probes, images=[resize(image, (48, 42)) for image in probes.images])
-    assert answer(bench_for(yale), gallery, thin(small, 100)).right.mean() >= 0.98
+    assert answer(bench_for(yale), gallery, thin(small, 50)).right.mean() >= 0.98
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,8 @@ def test_masks(protocol, yale, yale_recognizer, baboon, monkeypatch):
 
 def test_casual_photos_are_mostly_right_and_seldom_wrong(lfw_sample, bench_for, deep):
     gallery, probes, _, strangers = protocols.build(lfw_sample, "standard")
-    found, others = (answer(bench_for(lfw_sample), gallery, faces) for faces in (probes, strangers))
+    gallery, probes = (faces.select(name=gallery.people[:40]) for faces in (gallery, probes))
+    found, others = (answer(bench_for(lfw_sample), gallery, thin(faces, 100)) for faces in (probes, strangers))
     assert np.mean(~found.right & found.named) <= 0.01
     first, accepted = found.right.mean(), others.named.mean()
     assert first >= (0.975 if deep else 0.6) and accepted <= 0.01

@@ -65,7 +65,7 @@ def test_faces_are_private_lossless_and_enough_to_rebuild_the_cache(path, render
 
 def test_one_encoders_cache_is_never_read_as_anothers(path, rendered, networks):
     expected = Recognizer.open(path).identify(rendered.images[-1])
-    sql(path, "DELETE FROM cache WHERE key LIKE 'sface%'")
+    sql(path, "DELETE FROM cache WHERE key NOT LIKE 'gradients%'")
     sql(path, "UPDATE cache SET key = '" + default().embedder.key + "'")
     assert Recognizer.open(path).identify(rendered.images[-1]) == expected
 
