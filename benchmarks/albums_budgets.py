@@ -1,4 +1,4 @@
-"""CPU seconds and memory with 100,000 scanned faces, and for a minute of video."""
+"""Seconds and memory with 100,000 scanned faces, and for a minute of video."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from albums_sets import REPORT_SEED, collection
 from albums_tracks import write_clip
+from common import machine
 from people import everyone
 from PIL import Image
 
@@ -37,20 +38,20 @@ STEPS = {
     ),
     "Identify one minute of 1080p video with two people": (
         "assert len({r.name for r in Recognizer.open('two.gallery').identify('clip.mp4')} - {None}) == 2",
-        "30 s on two cores",
+        "30 s",
     ),
 }
 TIMED = """
 import json, re, sys, time, cv2
 from sparseface import Album, Recognizer
 cv2.setNumThreads(1)
-album, (*before, timed) = Album("large.gallery", jobs=1), sys.argv[1].splitlines()
+album, (*before, timed) = Album("large.gallery"), sys.argv[1].splitlines()
 Recognizer().verify("example.png", "example.png")  # loads the networks
 exec("\\n".join(before))
-start = time.process_time()
+start = time.perf_counter()
 exec(timed)
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(json.dumps([time.process_time() - start, int(peak) / 2**20]))
+print(json.dumps([time.perf_counter() - start, int(peak) / 2**20]))
 """
 
 
@@ -111,7 +112,8 @@ def measure():
             steps[title] = json.loads(subprocess.check_output([sys.executable, "-c", TIMED, code], cwd=folder))
             if len(steps) == 1:
                 groups = [face.group or -face.id for face in Album(folder / "large.gallery").faces()]
-    return {"steps": steps, "bytes": size, "people": len(set(people)), "grouped": precision_and_recall(groups, people)}
+    grouped = precision_and_recall(groups, people)
+    return {"steps": steps, "bytes": size, "people": len(set(people)), "grouped": grouped, "machine": machine()}
 
 
 def precision_and_recall(groups, people):
@@ -126,11 +128,12 @@ def write(page, figures):
     page.text(
         "## Budgets",
         f"A gallery of {FACES:,} scanned faces in as many files, with made-up embeddings of {figures['people']:,} "
-        "people, a few of whom have thousands of photos and most one or two. Times are **CPU seconds** of all threads, "
-        "without starting Python and loading the networks. Memory is the peak of the whole process.",
+        "people, a few of whom have thousands of photos and most one or two. Times are elapsed, without "
+        "starting Python and loading the networks. Memory is the peak of the whole process.",
+        f"Measured on {figures['machine']}.",
     )
     page.table(
-        ["Work", "CPU seconds", "GB", "Budget"],
+        ["Work", "Seconds", "GB", "Budget"],
         ([title, f"{seconds:.2f}", f"{gb:.2f}", STEPS[title][1]] for title, (seconds, gb) in figures["steps"].items()),
     )
     page.text(

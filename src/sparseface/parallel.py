@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from sparseface.errors import SparsefaceError
@@ -57,6 +58,22 @@ class Workers:
         return iter(self.progress(results, label, total)) if self.progress and label else results
 
 
+def with_help(function: Callable, items: Iterable) -> Iterator:
+    """``map`` within a long task, such as a video. Threads of its pool that are idle take some of the items."""
+    count, items = getattr(_this_thread, "pool_size", 1), iter(items)
+    while True:
+        batch: list = []
+        try:
+            batch.extend(islice(items, count))
+        finally:  # the items before an error are not lost
+            offers = [_pool(count, os.getpid()).submit(function, item) for item in batch[1:]]
+            yield from map(function, batch[:1])
+            for item, offer in zip(batch[1:], offers, strict=True):
+                yield function(item) if offer.cancel() else offer.result()
+        if len(batch) < count:
+            return
+
+
 def _in_order(submit: Callable, tasks: Iterable, limit: int, result: Callable = Future.result) -> Iterator:
     """Keep at most ``limit`` tasks under way. Finished ones go first, as a live source may be slow to give more."""
     futures: deque = deque()
@@ -79,7 +96,7 @@ def _on_threads(function: Callable, tasks: Iterable, jobs: int) -> Iterator:
 
     count = jobs if jobs > 0 else max(getNumberOfCPUs() + 1 + jobs, 1)
     # A task that waited for tasks queued behind it could wait for ever.
-    if count == 1 or getattr(_this_thread, "is_worker", False):
+    if count == 1 or hasattr(_this_thread, "pool_size"):
         yield from map(function, tasks)
         return
 
@@ -97,7 +114,7 @@ def _on_threads(function: Callable, tasks: Iterable, jobs: int) -> Iterator:
 @cache
 def _pool(count: int, _process: int) -> ThreadPoolExecutor:
     """Kept between calls, since each thread loads its own networks. A forked process inherits no threads."""
-    return ThreadPoolExecutor(count, "sparseface", partial(setattr, _this_thread, "is_worker", True))
+    return ThreadPoolExecutor(count, "sparseface", partial(setattr, _this_thread, "pool_size", count))
 
 
 def _on_cluster(function: Callable, tasks: Iterable, shared: Any, address: str) -> Iterator:

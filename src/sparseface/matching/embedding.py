@@ -55,7 +55,7 @@ class Space:
             abs(turn_of(embeddings.landmarks)),
             np.square(vectors @ self.spread).sum(axis=1) - 1,
         ]
-        return Described(vectors, np.array(flaws, np.float32).T, cover)
+        return Described(vectors, np.stack(flaws, axis=1, dtype=np.float32), np.ascontiguousarray(cover))
 
     def surprise(self, first: Described, second: Described) -> np.ndarray:
         """Row by row, by how many standard deviations the two are more alike than strangers in such photos."""
@@ -109,7 +109,7 @@ class EmbeddingMatcher:
 
 
 def rows_of(faces: Described, which: np.ndarray | Sequence[int]) -> Described:
-    return Described._make(part[which] for part in faces)
+    return Described._make(part.take(which, axis=0) for part in faces)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

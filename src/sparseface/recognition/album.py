@@ -239,7 +239,7 @@ class Album:
     def _namer(self) -> Namer:
         if not pipeline.default().deep:
             raise SparsefaceError("scanning and searching need the networks, which are missing or turned off")
-        return Namer(self.gallery, pipeline.default())
+        return Namer(self.gallery, pipeline.default(), self.workers)
 
     def _update_matches(self) -> None:
         """``enroll`` may have added people since the scanned faces were last matched."""

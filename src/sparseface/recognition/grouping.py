@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sparseface.matching.embedding import Described, Space, rows_of
+from sparseface.parallel import Workers
 
 # All were chosen on the fitting people. `make albums` derives LINK and LINK_PER_DECADE again.
 LINK = 3.9  # the surprise from which two groups are one person
@@ -20,12 +21,18 @@ LENGTH_RESTORED = 0.5  # 0 is plain average linkage; 1 compares centroids, which
 NEAR = 0.2  # a pair with a lower cosine is not worth scoring
 _CANDIDATES = 16  # each group is offered the nearest in each of this many parts of the others
 _ROWS = 128  # compared with all the others at once
-_PAIRS = 1024  # scored at once
+_PAIRS = 2048  # scored at once
 
 
-def group(faces: Described, space: Space, apart: Iterable[tuple[int, int]] = (), link: float = LINK) -> np.ndarray:
+def group(
+    faces: Described,
+    space: Space,
+    apart: Iterable[tuple[int, int]] = (),
+    link: float = LINK,
+    workers: Workers | None = None,
+) -> np.ndarray:
     """A label for each face. The pairs in ``apart`` get different ones."""
-    groups = _Groups(faces, space, apart, link)
+    groups = _Groups(faces, space, workers or Workers(1), apart, link)
     changed = np.arange(len(faces.vectors))
     while len(changed):
         groups.offer(changed)
@@ -36,9 +43,11 @@ def group(faces: Described, space: Space, apart: Iterable[tuple[int, int]] = (),
 class _Groups:
     """Each is known by one of its faces, and a pair of them by one number, its key."""
 
-    def __init__(self, faces: Described, space: Space, apart: Iterable[tuple[int, int]], link: float) -> None:
+    def __init__(
+        self, faces: Described, space: Space, workers: Workers, apart: Iterable[tuple[int, int]], link: float
+    ) -> None:
         self.means, self.space, self.link = Described._make(part.astype(np.float32) for part in faces), space, link
-        self.count, self.apart = len(faces.vectors), np.array(list(apart), int).reshape(-1, 2)
+        self.workers, self.count, self.apart = workers, len(faces.vectors), np.array(list(apart), int).reshape(-1, 2)
         self.labels, self.sizes = np.arange(self.count), np.ones(self.count, np.float32)
         self.keys, self.scores = np.empty(0, int), np.empty(0)
         """The pairs that may merge."""
@@ -47,17 +56,19 @@ class _Groups:
         """Find partners for these groups."""
         shuffled = np.random.default_rng(0).permutation  # neighbours must fall into different parts
         order = np.r_[shuffled(changed), shuffled(np.setdiff1d(self.labels, changed))]
-        width, pairs = math.ceil(len(order) / _CANDIDATES), []
+        width = math.ceil(len(order) / _CANDIDATES)
         vectors = np.pad(self.means.vectors[order], ((0, -len(order) % width), (0, 0)))
-        for start in range(0, len(changed), _ROWS):
+
+        def near_pairs(_: None, start: int) -> np.ndarray:
             rows, first = np.arange(start, min(start + _ROWS, len(changed))), start // width * width
             cosines = vectors[rows] @ vectors[first:].T  # the rows before these have met them already
             cosines[rows - start, rows - first] = -1
             parts = cosines.reshape(len(rows), -1, width)
             nearest = parts.argmax(axis=2)
             row, part = np.nonzero(np.take_along_axis(parts, nearest[..., None], 2)[..., 0] >= NEAR)
-            pairs.append(order[np.c_[rows[row], first + part * width + nearest[row, part]]])
-        self._consider(np.vstack(pairs))
+            return order[np.c_[rows[row], first + part * width + nearest[row, part]]]
+
+        self._consider(np.vstack(list(self.workers.map(near_pairs, range(0, len(changed), _ROWS)))))
 
     def merge(self) -> np.ndarray:
         """In rounds, merge the groups that are each other's best partner. Returns those that grew."""
@@ -82,14 +93,14 @@ class _Groups:
     def _consider(self, pairs: np.ndarray) -> None:
         keys = np.setdiff1d(self._keys(pairs), self._keys(self.apart), assume_unique=True)
         keys = np.setdiff1d(keys, self.keys, assume_unique=True)
-        parts = (np.divmod(part, self.count) for part in np.array_split(keys, len(keys) // _PAIRS + 1))
-        scores = np.concatenate([self._scores(*own) for own in parts])
+        parts = np.array_split(keys, len(keys) // _PAIRS + 1)
+        scores = np.concatenate(list(self.workers.map(_Groups._scores, parts, self)))
         self.keys = np.r_[self.keys, keys[scores >= self.link]]
         self.scores = np.r_[self.scores, scores[scores >= self.link]]
 
-    def _scores(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        ours, theirs = rows_of(self.means, first), rows_of(self.means, second)
-        lengths = np.linalg.norm(ours.vectors, axis=1) * np.linalg.norm(theirs.vectors, axis=1)
+    def _scores(self, keys: np.ndarray) -> np.ndarray:
+        ours, theirs = (rows_of(self.means, end) for end in np.divmod(keys, self.count))
+        lengths = np.sqrt(np.vecdot(ours.vectors, ours.vectors) * np.vecdot(theirs.vectors, theirs.vectors))
         # The surprise is that of the centroids. A mean of varied photos is short, and part of that is held against it.
         return self.space.surprise(ours, theirs) * lengths ** (1 - LENGTH_RESTORED)
 
@@ -102,8 +113,10 @@ class _Groups:
 
 def _mutually_best(ends: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
     """Which pairs are the best at both their ends. Of equal ones, as among copies, a random one is the best."""
-    ranks = np.argsort(np.lexsort([np.random.default_rng(0).random(len(scores)), scores]))
-    best = np.zeros(count, int)
+    # The bits of positive floats are in their order, so these ranks are distinct and need no sort.
+    ranks = scores.astype(np.float32).view(np.int32).astype(np.int64) << 32
+    ranks |= np.random.default_rng(0).permutation(len(scores))
+    best = np.zeros(count, np.int64)
     for end in ends:
         np.maximum.at(best, end, ranks)
     return (best[ends] == ranks).all(axis=0)

@@ -29,8 +29,8 @@ class Match(NamedTuple):
 class Namer:
     """Matches and groups a gallery's scanned faces. It keeps their vectors between calls."""
 
-    def __init__(self, gallery: Gallery, pipeline: Pipeline) -> None:
-        self.gallery, self.database, self.pipeline = gallery, gallery.database, pipeline
+    def __init__(self, gallery: Gallery, pipeline: Pipeline, workers: Workers) -> None:
+        self.gallery, self.database, self.pipeline, self.workers = gallery, gallery.database, pipeline, workers
         self._index = pipeline.matchers.embedding.index
         self._held = np.empty(0, int), np.empty((0, len(self._index.space.centre)), np.float32)
 
@@ -115,7 +115,9 @@ class Namer:
         for k, row in enumerate(rows):
             in_file[row.file].append(k)
         apart = [(a, b) for own in in_file.values() for a, b in combinations(own, 2) if rows[a].is_beside(rows[b])]
-        labels = grouping.group(self.described([row.face for row in rows]), self._index.space, apart)
+        labels = grouping.group(
+            self.described([row.face for row in rows]), self._index.space, apart, workers=self.workers
+        )
         with self.database.transaction(Access.WRITE) as db:
             scans, changes = Scans(self.database, db), defaultdict(list)
             last = scans.recall("last group", 0)

@@ -12,10 +12,11 @@ from sparseface.matching import coding
 from sparseface.matching.comparison import Comparison, Enrolled, Probe, leaders
 from sparseface.matching.embedding import unit
 from sparseface.matching.pipeline import FITS, Pipeline, Verdict
+from sparseface.parallel import with_help
 from sparseface.recognition.locating import Locator, Scene, Sighting
 from sparseface.vision.encoders import Embedding, stack
 from sparseface.vision.faces import Box, Framer, overlap
-from sparseface.vision.images import ImageLike, resize
+from sparseface.vision.images import ImageLike, Picture, resize
 from sparseface.vision.quality import NARROWEST_FACE, sharpness
 from sparseface.vision.video import as_video, read_frames
 
@@ -111,8 +112,7 @@ class Tracker:
 
     def see(self, scene: Scene) -> list[Track]:
         """Take the next frame, and return the tracks that are over."""
-        frame, seconds = scene.picture.page or 0, scene.picture.seconds or 0
-        glimpses = [self._glimpse(each, frame) for each in scene.subjects() if not each.doubtful]
+        glimpses, seconds = self.glimpses(scene), scene.picture.seconds or 0
         claims = [(t.claim(glimpse, self.least), k, t) for k, glimpse in enumerate(glimpses) for t in self.open]
         owners: dict[int, Track] = {}
         for claim, k, track in sorted(claims, key=lambda each: -each[0]):
@@ -126,6 +126,9 @@ class Tracker:
         over = [track for track in self.open if seconds - track.end > GAP_SECONDS]
         self.open = [track for track in self.open if track not in over]
         return over
+
+    def glimpses(self, scene: Scene) -> list[Glimpse]:
+        return [self._glimpse(each, scene.picture.page or 0) for each in scene.subjects() if not each.doubtful]
 
     def _glimpse(self, sighting: Sighting, frame: int) -> Glimpse:
         face = sighting.probe.face
@@ -145,17 +148,19 @@ def scenes_and_tracks(locator: Locator, source: ImageLike) -> Iterator[Scene | T
     If the file breaks off, the tracks so far come before the error.
     """
     tracker = Tracker(locator.pipeline)
+
+    def searched(picture: Picture) -> Scene:
+        usual = max(round(SMALLEST_SHARE * math.sqrt(math.prod(picture.pixels.shape[:2]))), NARROWEST_FACE)
+        # A frame is at full size already, so there is nothing more to read.
+        scene = Scene(replace(locator, min_face=locator.min_face or usual), picture, lambda _: picture)
+        tracker.glimpses(scene)  # the slow part, whose embeddings the scene keeps
+        return scene
+
+    scenes = with_help(searched, read_frames(source, STEP_SECONDS)) if as_video(source) else locator.pages(source)
     try:
-        for scene in _frames(locator, source) if as_video(source) else locator.pages(source):
+        for scene in scenes:
             yield from [scene] if scene.picture.seconds is None else tracker.see(scene)
     except UnreadableImageError:
         yield from tracker.open
         raise
     yield from tracker.open
-
-
-def _frames(locator: Locator, source: ImageLike) -> Iterator[Scene]:
-    for picture in read_frames(source, STEP_SECONDS):
-        usual = max(round(SMALLEST_SHARE * math.sqrt(math.prod(picture.pixels.shape[:2]))), NARROWEST_FACE)
-        # A frame is at full size already, so there is nothing more to read.
-        yield Scene(replace(locator, min_face=locator.min_face or usual), picture, lambda _, own=picture: own)  # type: ignore[misc]

@@ -98,15 +98,16 @@ def _in_folder(root: Path) -> Iterator[File]:
             yield File(folder, refusal=f"it is more than {MAX_DEPTH} folders deep")
             return
         try:
-            names = os.listdir(folder)
+            is_plain = {entry.name: entry.is_file(follow_symlinks=False) for entry in os.scandir(folder)}
         except OSError as error:
             if not within:
                 raise
             yield File(folder, refusal=error.strerror)
             return
-        for name in sorted((name for name in names if not _hidden(name)), key=natural_order):
+        for name in sorted((name for name in is_plain if not _hidden(name)), key=natural_order):
             path, place = folder / name, (*within, printable(name))
-            if os.path.isfile(path) or not os.path.exists(path):  # a broken link is reported; a pipe would block
+            # A broken link is reported; a pipe would block.
+            if is_plain[name] or os.path.isfile(path) or not os.path.exists(path):
                 yield File(path, None, place)
             elif path.is_dir() and path.is_symlink():
                 starts.append((path, place))
