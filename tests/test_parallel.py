@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from sparseface.parallel import TASKS_PER_THREAD, Workers
+from sparseface.parallel import TASKS_PER_THREAD, Workers, with_help
 
 
 def python(code, *arguments):
@@ -48,6 +48,27 @@ def test_nested_and_interleaved_maps_share_the_same_threads():
         one, other = (workers.map(lambda _, n: sum(workers.map(inner, range(n))), range(20)) for _ in "ab")
         assert list(zip(one, other, strict=True)) == [(n * (n - 1) // 2,) * 2 for n in range(20)]
     assert len(threads) <= 2 and threading.current_thread() not in threads
+
+
+def test_an_idle_thread_helps_with_a_long_task():
+    both = threading.Barrier(2, timeout=60)
+    (found,) = Workers(2).map(lambda _, n: list(with_help(lambda k: (k, both.wait())[0], range(n))), [6])
+    assert found == list(range(6))
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 3])
+def test_busy_threads_do_their_own_items_and_lose_none_before_an_error(jobs):
+    def cut_off(count):
+        yield from range(count)
+        raise KeyError
+
+    def task(_, count):
+        found = []
+        with pytest.raises(KeyError):
+            found.extend(with_help(abs, cut_off(count)))
+        return found
+
+    assert list(Workers(jobs).map(task, range(12))) == [list(range(count)) for count in range(12)]
 
 
 def test_an_error_comes_in_its_turn_and_waiting_tasks_are_dropped():
