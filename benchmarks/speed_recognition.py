@@ -64,7 +64,7 @@ def rows_of(name, identifier, images, peer, target):
     """As the product runs, and with every face taken through the last stage."""
     own, theirs = identifier.method, timed(lambda: list(map(peer, images)))[0] / len(images)
     found = [each for scene in map(identifier.locator.first_page, images) for each in identifier.examine([scene])[0]]
-    early = np.mean([each.verdict.stage in (*own.for_photos[:1], own.for_crops[0]) for each in found])
+    early = np.mean([each.verdict.stage in own.for_photos[:-1] + own.for_crops[:-1] for each in found])
     full = replace(own, for_photos=own.for_photos[-1:], for_crops=own.for_crops[-1:])
     for label, method, goal in (f"{early:.0%} end early", own, target), ("full path", full, None):
         work = partial(Identifier.identify, replace(identifier, method=method), list(enumerate(images)))
@@ -95,6 +95,8 @@ def race():
         yield from rows_of("Small photos of a clear face", identifier, saved(clear.images[::3], "clear"), peer.photo, 1)
         masked = protocols.build(lfw, "mask", seed=SEED).probes.images[::3]
         yield from rows_of("Small photos of a masked face", identifier, saved(masked, "masked"), peer.photo, 0.33)
+        strangers = saved(everyone("LFW-200").select(role="strangers").images[:40], "stranger")
+        yield from rows_of("Small photos of a clear stranger", identifier, strangers, peer.photo, 1)
 
     gallery = protocols.build(everyone("Yale B"), "standard").gallery
     identifier = Recognizer().enroll(gallery.images, gallery.names, cropped=True, force=True).identifier()
