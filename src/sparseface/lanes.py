@@ -1,4 +1,4 @@
-"""A cache line of numbers (8 in float64, 16 in float32) handled as one value, and rows of such lines.
+"""A cache line of numbers (8 in float64, 16 in float32 or int32) handled as one value, and rows of such lines.
 
 numba's own vectoriser only pays off on long loops, and ours are 10 to 60 long. LLVM lowers these
 vectors to whatever the processor has, so nothing here is tied to an instruction set.
@@ -22,6 +22,7 @@ inlined = register_jitable(_nrt=False, forceinline=True, **_OPTIONS)
 
 WIDTH = 8  # in float64
 Lanes = Any
+_ELEMENTS = {types.float64: ir.DoubleType(), types.float32: ir.FloatType(), types.int32: ir.IntType(32)}
 
 
 def kernel(function: Any) -> Any:
@@ -39,7 +40,7 @@ class _LanesType(types.Type):
 
 
 def _vector(kind: _LanesType) -> Any:
-    return ir.VectorType(ir.DoubleType() if kind.count == WIDTH else ir.FloatType(), kind.count)
+    return ir.VectorType(_ELEMENTS[kind.number], kind.count)
 
 
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind)))
@@ -80,19 +81,19 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def registers(_: Any, count: Any) -> Any:
-    """A float32 matrix of a constant ``count`` of lines. Loops over its rows unroll, and it never reaches memory."""
-    kind = types.Array(types.float32, 2, "C")
+def registers(_: Any, count: Any, like: Any) -> Any:
+    """A constant ``count`` of lines of 4-byte numbers ``like`` a matrix's. Loops over them unroll, without memory."""
+    kind = types.Array(like.dtype, 2, "C")
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        line, matrix = _LanesType(types.float32), context.make_array(kind)(context, builder)
+        line, matrix = _LanesType(like.dtype), context.make_array(kind)(context, builder)
         room = cgutils.alloca_once(builder, ir.ArrayType(_vector(line), count.literal_value))
-        data, shape = builder.bitcast(room, ir.FloatType().as_pointer()), [count.literal_value, line.count]
+        data, shape = builder.bitcast(room, _ELEMENTS[like.dtype].as_pointer()), [count.literal_value, line.count]
         shape, strides = ([context.get_constant(types.intp, n) for n in part] for part in (shape, [64, 4]))
         context.populate_array(matrix, data=data, shape=shape, strides=strides, itemsize=4, meminfo=None)
         return matrix._getvalue()
 
-    return kind(count), emit
+    return kind(count, like), emit
 
 
 @intrinsic
@@ -120,6 +121,28 @@ def sqrt(_: Any, value: Any) -> Any:
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
     return left(left, right), lambda c, b, s, a: _call(b, "maxnum", left, *a)
+
+
+@intrinsic
+def multiply_add(_: Any, sums: Any, left: Any, right: Any) -> Any:
+    """``sums + left * right``. An int32 factor is two int16, whose products are both added: ``pmaddwd`` on x86."""
+
+    def floats(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "fmuladd", sums, args[1], args[2], args[0])
+
+    def pairs(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * sums.count) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(factor, narrow), wide) for factor in args[1:]))
+        halves = (_vector(sums)(list(range(first, wide.count, 2))) for first in (0, 1))
+        return builder.add(args[0], builder.add(*(builder.shuffle_vector(products, products, h) for h in halves)))
+
+    return sums(sums, left, right), pairs if sums.number == types.int32 else floats
+
+
+@intrinsic
+def to_float32(_: Any, value: Any) -> Any:
+    kind = _LanesType(types.float32)
+    return kind(value), lambda c, b, s, a: a[0] if value == kind else b.sitofp(a[0], _vector(kind))
 
 
 def _define(function: Any, instruction: str) -> None:

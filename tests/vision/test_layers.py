@@ -24,11 +24,22 @@ def activated(values, layer):
     return np.where(values > 0, values, values * layer.constants[1])
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 16), (2, 3, 64), (7, 7, 48), (5, 13, 1024), (70, 61, 32)])
+@pytest.mark.parametrize("shape", [(1, 1, 16), (2, 3, 64), (7, 7, 48), (5, 13, 112), (70, 61, 32)])
 def test_pointwise_is_a_matrix_product_for_any_number_of_cells(shape):
     rng = np.random.default_rng(shape)
     maps, layer = rng.normal(size=shape).astype(np.float32), random_layer(rng, shape[2], 32)
     np.testing.assert_allclose(layers.Pointwise(layer)(maps), activated(maps @ layer.weights, layer), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 128), (5, 13, 1024)])
+def test_a_rounded_product_is_right_to_a_ten_thousandth_of_its_vectors_lengths(shape):
+    rng = np.random.default_rng(shape)
+    layer = layers.Layer(random_layer(rng, shape[2], 32).weights, np.float32([[0] * 32, [1] * 32]))
+    maps = (rng.normal(size=shape) * 10 ** rng.uniform(-4, 4, (*shape[:2], 1))).astype(np.float32)
+    # Nothing, the largest sum that there can be, and the largest number.
+    maps[0, 0], maps[0, 1], maps[1, 0] = 0, -layer.weights[:, 0], np.eye(shape[2])[3]
+    lengths = np.linalg.norm(maps, axis=2, keepdims=True) * np.linalg.norm(layer.weights, axis=0)
+    assert (abs(layers.Pointwise(layer)(maps) - maps @ layer.weights) <= 1e-4 * lengths).all()
 
 
 @pytest.mark.parametrize(("height", "width", "stride"), [(1, 1, 1), (1, 4, 1), (5, 3, 1), (2, 2, 2), (6, 10, 2)])
@@ -60,13 +71,14 @@ def file_of(model):
     return str(Path(os.environ["SPARSEFACE_MODELS"], model.file))
 
 
-def test_sface_gives_what_opencv_gives(networks):
+def test_sface_gives_what_opencv_gives_to_a_thousandth(networks):
     face, reference = (
         cv2.resize(astronaut()[40:200, 150:310], (112, 112)),
         cv2.dnn.readNetFromONNX(file_of(models.SFACE)),
     )
     reference.setInput(cv2.dnn.blobFromImage(face), "data")
-    np.testing.assert_allclose(models.sface()(face).embedding, reference.forward()[0], atol=1e-4)
+    expected = reference.forward()[0]
+    assert np.linalg.norm(models.sface()(face).embedding - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("size", [(300, 300), (173, 131)])

@@ -127,9 +127,8 @@ class Pipeline:
             return cls(Cascade(), matchers, (), (boxes,), crops, chance)
         embeddings = ("quick", matchers.quick), ("embedding", matchers.embedding)
         photos = tuple(Stage(name, (matcher,), chance, _RIVAL_SHARE) for name, matcher in embeddings)
-        return cls(
-            YuNet(), matchers, photos, (stage["upright"], stage["everything"]), (*crops, stage["everything"]), chance
-        )
+        last = stage["everything"]
+        return cls(YuNet(), matchers, photos, (stage["upright"], last), (*crops, last), chance)
 
     @property
     def deep(self) -> bool:

@@ -9,12 +9,14 @@ import cv2
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from sparseface.lanes import Lanes, inlined, kernel, load, maximum, registers, splat, store
+from sparseface.lanes import Lanes, inlined, kernel, load, maximum, multiply_add, registers, splat, store, to_float32
 
 LANE = 16  # channels that are computed at once
 # Cells that are computed at once. AVX2's registers hold 6; 7 and 4 divide the width of the networks' maps.
 _TILE, _FULL_TILE = 7 if get_host_cpu_features().get("avx512f") else 6, 4
 _BLOCK_VALUES = 2**16  # of the input, which stay in the cache while every output channel reads them
+_ROUNDED_FROM = 128  # inputs; with fewer, rounding them costs as much as it saves
+_LENGTH = 32_000  # of a rounded vector: its numbers fit in int16, and any sum of products of two in int32
 
 
 class Layer(NamedTuple):
@@ -38,14 +40,15 @@ class Pointwise:
     """A 1x1 convolution, with the weights of each ``LANE`` of outputs side by side in memory."""
 
     def __init__(self, layer: Layer) -> None:
-        inputs, self.constants = len(layer.weights), layer.constants
-        self.packed = np.ascontiguousarray(layer.weights.reshape(inputs, -1, LANE).swapaxes(0, 1)).reshape(-1, LANE)
+        weights, units = _factors(np.ascontiguousarray(layer.weights.T))
+        self.constants = layer.constants if units is None else np.vstack([layer.constants, units])
+        self.packed = weights.reshape(-1, LANE, weights.shape[1]).swapaxes(1, 2).copy().reshape(-1, LANE)
 
     def __call__(self, maps: np.ndarray) -> np.ndarray:
         height, width, _ = maps.shape
         cells = _cells(maps) if height * width >= _TILE else np.resize(maps, (_TILE, maps.shape[2]))
         out = np.empty((len(cells), self.constants.shape[1]), np.float32)
-        _pointwise(cells, self.packed, self.constants, out)
+        _pointwise(*_factors(cells), self.packed, self.constants, out)
         return out[: height * width].reshape(height, width, -1)
 
 
@@ -77,6 +80,15 @@ def _cells(maps: np.ndarray) -> np.ndarray:
     return maps.reshape(-1, maps.shape[2])
 
 
+def _factors(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Long vectors become pairs of int16 in an int32, and a unit each: processors multiply twice as many of those."""
+    if vectors.shape[1] < _ROUNDED_FROM:
+        return vectors, None
+    rounded, units = np.empty(vectors.shape, np.int16), np.empty(len(vectors), np.float32)
+    _round(vectors, rounded, units)
+    return rounded.view(np.int32), units
+
+
 @inlined
 def _activated(values: Lanes, slopes: Lanes) -> Lanes:
     positive = maximum(values, splat(np.float32(0)))
@@ -84,23 +96,42 @@ def _activated(values: Lanes, slopes: Lanes) -> Lanes:
 
 
 @kernel
-def _pointwise(cells: np.ndarray, packed: np.ndarray, constants: np.ndarray, out: np.ndarray) -> None:
+def _round(vectors: np.ndarray, out: np.ndarray, units: np.ndarray) -> None:
+    for row in range(len(vectors)):
+        energy = np.float32(1e-20)  # so that zeros have a unit
+        for t in range(vectors.shape[1]):
+            energy += vectors[row, t] * vectors[row, t]
+        units[row] = np.sqrt(energy) / _LENGTH
+        gain = np.float32(1) / units[row]
+        for t in range(vectors.shape[1]):
+            out[row, t] = np.int32(np.rint(vectors[row, t] * gain))
+
+
+@kernel
+def _pointwise(
+    cells: np.ndarray, units: np.ndarray | None, packed: np.ndarray, constants: np.ndarray, out: np.ndarray
+) -> None:
     count, inputs = cells.shape
-    block, totals = _TILE * (_BLOCK_VALUES // _TILE // inputs), registers(_TILE)
+    block, totals = _TILE * (1 + _BLOCK_VALUES // _TILE // inputs), registers(_TILE, cells)
     for start in range(0, count, block):
         for channel in range(0, out.shape[1], LANE):
-            first, slopes = channel // LANE * inputs, load(constants, 1, channel)
+            first = channel // LANE * inputs
             for row in range(start, min(start + block, count), _TILE):
                 # A short last tile starts early. Unsigned indices are not tested for being negative.
                 top = np.uint64(min(row, count - _TILE))
                 for k in range(_TILE):
-                    store(totals, k, 0, load(constants, 0, channel))
+                    store(totals, k, 0, splat(cells.dtype.type(0)))
                 for t in range(inputs):
                     weights = load(packed, first + t, 0)
                     for k in range(_TILE):
-                        store(totals, k, 0, load(totals, k, 0) + splat(cells[top + np.uint64(k), t]) * weights)
+                        value = splat(cells[top + np.uint64(k), t])
+                        store(totals, k, 0, multiply_add(load(totals, k, 0), value, weights))
+                bias, slopes = load(constants, 0, channel), load(constants, 1, channel)
                 for k in range(_TILE):
-                    store(out, top + np.uint64(k), channel, _activated(load(totals, k, 0), slopes))
+                    sums = to_float32(load(totals, k, 0))
+                    if units is not None:
+                        sums = sums * load(constants, 2, channel) * splat(units[top + np.uint64(k)])
+                    store(out, top + np.uint64(k), channel, _activated(bias + sums, slopes))
 
 
 @kernel
@@ -144,7 +175,7 @@ def _added(total: Lanes, values: Lanes, weights: Lanes) -> Lanes:
 @kernel
 def _full(image: np.ndarray, stride: int, weights: np.ndarray, constants: np.ndarray, out: np.ndarray) -> None:
     """``image`` has a border, and its colours side by side in each row."""
-    width, totals = (image.shape[1] // 3 - 2) // stride, registers(_FULL_TILE)
+    width, totals = (image.shape[1] // 3 - 2) // stride, registers(_FULL_TILE, image)
     for y in range((len(image) - 2) // stride):
         for x in range(0, width, _FULL_TILE):
             for channel in range(0, out.shape[1], LANE):
