@@ -118,6 +118,8 @@ def test_bad_structures_are_named():
         tree([1, 0])
     with pytest.raises(SparsefaceError, match="positive cost"):
         line(3, [1, 0, 1])
+    with pytest.raises(SparsefaceError, match="must be square"):
+        graph([[0, 1, 0], [1, 0, 1]])
 
 
 @pytest.mark.parametrize("backward", [False, True])

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from sparseface.errors import SparsefaceError
+
 
 def class_residuals(A: np.ndarray, y: np.ndarray, coef: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """``||y - A x_c||`` for each class c, where ``x_c`` keeps the coefficients of c alone."""
-    used = np.flatnonzero(coef)
+    used, labels = np.flatnonzero(coef), _checked(labels, coef)
     classes, member = np.unique(labels[used], return_inverse=True)
     parts = np.zeros((len(used), len(classes)))
     parts[np.arange(len(used)), member] = coef[used]
@@ -16,10 +18,17 @@ def class_residuals(A: np.ndarray, y: np.ndarray, coef: np.ndarray, labels: np.n
 
 def class_shares(coef: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each class's share of ``||x||_1``; zeros for an empty code."""
-    return np.bincount(labels, np.abs(coef)) / (np.abs(coef).sum() or 1)
+    return np.bincount(_checked(labels, coef), np.abs(coef)) / (np.abs(coef).sum() or 1)
 
 
 def concentration_index(coef: np.ndarray, labels: np.ndarray) -> float:
     """1 when one class holds the whole code, 0 when all hold the same; NaN when there is only one class."""
     shares = class_shares(coef, labels)
     return max(0.0, (len(shares) * shares.max() - 1) / (len(shares) - 1)) if len(shares) > 1 else np.nan
+
+
+def _checked(labels: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    labels = np.asarray(labels)
+    if labels.ndim != 1 or labels.shape != np.shape(coef) or labels.dtype.kind not in "biu" or (labels < 0).any():
+        raise SparsefaceError("labels must number the class of each coefficient of one signal, from 0")
+    return labels

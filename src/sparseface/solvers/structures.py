@@ -34,6 +34,7 @@ def grid(shape: tuple[int, int], costs: ArrayLike = 1.0) -> Structure:
 
 def graph(adjacency: Any, costs: ArrayLike = 1.0) -> Structure:
     """Connected parts of any graph, given as a sparse or dense adjacency matrix. Direction is ignored."""
+    adjacency = adjacency if hasattr(adjacency, "nonzero") else np.asarray(adjacency)
     if len(adjacency.shape) != 2 or adjacency.shape[0] != adjacency.shape[1]:
         raise SparsefaceError(f"an adjacency matrix must be square, not {adjacency.shape}")
     return _connected(adjacency.shape[0], np.array(adjacency.nonzero()), costs)
