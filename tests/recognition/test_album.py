@@ -179,7 +179,7 @@ def test_removing_a_person_erases_the_scanned_faces_for_good(album, photos, peop
         thumbnails = [data for (data,) in db.execute("SELECT data FROM images WHERE face <= 3")]
     Recognizer.open(path).enroll(people[0][0], "Adalovelace", cropped=False)
     Album(path).reject("Adalovelace", faces=[4])
-    assert album.remove(["Adalovelace"]) == 4
+    assert album.remove("Adalovelace") == 4
     assert not any(trace in path.read_bytes() for trace in [b"Adalovelace", *(data[-200:] for data in thumbnails)])
     album.scan(photos)
     assert stems(album.faces()) == ["b0", "b1", "c0"]

@@ -15,7 +15,7 @@ from sparseface.parallel import Workers
 from sparseface.recognition import folds
 from sparseface.recognition.enrolment import Labelled, enrol
 from sparseface.recognition.gallery import Gallery, StoredFaces
-from sparseface.recognition.locating import Framing, framing_of
+from sparseface.recognition.locating import Framing
 
 
 def photo(orl, person, number):
@@ -75,9 +75,13 @@ def test_an_enrolled_look_alike_hides_no_plain_match(cmu, networks):
     assert all(name in (None, own) for name, own in zip(given, pair.names[1::2], strict=True))
 
 
-def test_one_stray_photo_among_many_crops_does_not_change_how_images_are_read():
-    assert framing_of(None, [True] * 500 + [False]) is Framing.LIKELY_CROP
-    assert framing_of(None, [True] * 20 + [False]) is framing_of(None, []) is Framing.PHOTO
+@pytest.mark.parametrize(("crops", "framing"), [(120, Framing.LIKELY_CROP), (20, Framing.PHOTO)])
+def test_one_stray_photo_among_many_crops_does_not_change_how_images_are_read(crops, framing, monkeypatch):
+    monkeypatch.setenv("SPARSEFACE_DEEP", "0")
+    images = np.random.default_rng(0).integers(256, size=(crops + 1, 60, 50), dtype=np.uint8)
+    model = Recognizer().enroll(images[1:], "crops", cropped=True, force=True)
+    model.enroll(images[0], "stray", cropped=False, box=(10, 10, 30, 36), force=True)
+    assert model.identifier().locator.framing is framing
 
 
 def test_a_persons_own_covered_photos_are_accepted(gallery, orl):

@@ -109,7 +109,7 @@ class Album:
             scans.drop_lost_names()
         return count
 
-    def remove(self, names: Sequence[str], photo: str | int | None = None) -> int:
+    def remove(self, names: str | Sequence[str], photo: str | int | None = None) -> int:
         """As ``gallery remove``: erase people with their scanned faces, or one named photo. Returns how many faces."""
         self._update_matches()  # so that faces which match since the last enrolment go too
         return self.gallery.remove(names, photo)

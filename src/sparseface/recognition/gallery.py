@@ -84,7 +84,7 @@ class Gallery:
         with self.database.erasure() as db:
             self._apply(db, plan(self.named(db)))
 
-    def remove(self, names: Sequence[str], photo: str | int | None = None) -> int:
+    def remove(self, names: str | Sequence[str], photo: str | int | None = None) -> int:
         """Remove people, with their scanned faces and every mention of the name. Returns how many faces went.
 
         ``photo`` removes only their faces in one image, given by its file name or the start of its digest. A number
@@ -92,7 +92,7 @@ class Gallery:
         """
         with self.database.erasure() as db:
             photos, removed = self.named(db), set()
-            for name in dict.fromkeys(map(clean_name, names)):
+            for name in dict.fromkeys(map(clean_name, [names] if isinstance(names, str) else names)):
                 if photo is None and db.execute("DELETE FROM rejections WHERE name = ?", [name]).rowcount:
                     own = [each for each in photos if each.name == name]  # the rejections may be all that is left
                 else:

@@ -180,7 +180,7 @@ class Recognizer:
         if not self.photos:
             raise SparsefaceError("nobody is enrolled")
         robust = pipeline.default()
-        locator = Locator(robust, framing_of(cropped, [self._all_cropped]), box, min_face)
+        locator = Locator(robust, framing_of(cropped, self._cropped), box, min_face)
         method: Method = robust if self.method == "robust" else papers.PaperMethod(self.method, self._settings)
         if self._enrolled is None:
             here = replace(self.workers, scheduler=None)
@@ -190,7 +190,7 @@ class Recognizer:
 
     def _use(self, store: Store) -> None:
         self.store, self.photos = store, store.photos()
-        self._all_cropped = all(photo.cropped for photo in self.photos)
+        self._cropped = [photo.cropped for photo in self.photos]
         self._enrolled = None
 
     def _entries(self) -> Iterator[tuple[Photo, Probe]]:
