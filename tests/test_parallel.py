@@ -106,6 +106,18 @@ else:
     assert python(code).split() == ["511"] * 3
 
 
+def test_a_long_task_goes_on_alone_after_the_main_thread_ends():
+    code = """
+import threading, time
+from sparseface.parallel import Workers, with_help
+started = threading.Event()
+task = lambda _, count: started.set() or sum(with_help(lambda k: time.sleep(0.01) or k, range(count)))
+threading.Thread(target=lambda: print(*Workers(2).map(task, [50]))).start()
+started.wait()
+"""
+    assert python(code).split() == ["1225"]
+
+
 def test_the_library_changes_no_setting_of_the_process(tmp_path):
     code = """
 import os, sys, cv2, scipy.linalg, threadpoolctl

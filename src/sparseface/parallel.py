@@ -66,7 +66,7 @@ def with_help(function: Callable, items: Iterable) -> Iterator:
         try:
             batch.extend(islice(items, count))
         finally:  # the items before an error are not lost
-            offers = [_pool(count, os.getpid()).submit(function, item) for item in batch[1:]]
+            offers = [_submit(count, function, item) for item in batch[1:]]
             yield from map(function, batch[:1])
             for item, offer in zip(batch[1:], offers, strict=True):
                 yield function(item) if offer.cancel() else offer.result()
@@ -99,16 +99,16 @@ def _on_threads(function: Callable, tasks: Iterable, jobs: int) -> Iterator:
     if count == 1 or hasattr(_this_thread, "pool_size"):
         yield from map(function, tasks)
         return
+    yield from _in_order(partial(_submit, count, function), tasks, TASKS_PER_THREAD * count)
 
-    def submit(task: Any) -> Future:
-        try:
-            return _pool(count, os.getpid()).submit(function, task)
-        except RuntimeError:  # Python stops every pool when the main thread ends, though other threads may go on
-            future: Future = Future()
-            future.set_result(function(task))
-            return future
 
-    yield from _in_order(submit, tasks, TASKS_PER_THREAD * count)
+def _submit(count: int, function: Callable, task: Any) -> Future:
+    try:
+        return _pool(count, os.getpid()).submit(function, task)
+    except RuntimeError:  # Python stops every pool when the main thread ends, though other threads may go on
+        future: Future = Future()
+        future.set_result(function(task))
+        return future
 
 
 @cache
