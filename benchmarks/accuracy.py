@@ -224,7 +224,7 @@ def write_ablation(page, found):
 
 def write_crop_ablation(page, found):
     page.text(
-        "On crops, without the networks: rank 1 on at most 120 probes. The six after the first are briefly refitted."
+        "On crops, without the networks: rank 1 on at most 120 probes. The seven after the first are briefly refitted."
     )
     page.table(
         ["Without", *(" ".join(row[:2]) for row in ablation.CROP_ROWS)],

@@ -22,12 +22,13 @@ STRANGER_WEIGHTS = 0.3, 10.0
 OVERSAMPLING = 5  # of known probes in larger galleries, where ranking is hard; it does not weigh on acceptance
 CONTEXT_NOISE = 0.3  # standard deviations; without it, the network learns to tell the few data sets apart
 RANKING_WEIGHT = 3.0
+MARGIN = 3.0  # log odds by which a known probe should beat "a stranger", as the threshold ends up well above 0
 # For galleries of each range of sizes, the share of all held-out strangers that reach the score 2. It is well under the
 # promised 1%, which is for the worst condition. That one's own rate cannot be measured: a single pair of look-alikes
 # among its few people decides it.
 RATES = {(1, 1): 0.002, (2, 5): 0.002, (6, np.inf): 0.004}
 # The last word on a crop without the networks, where no embedding can overrule a look-alike.
-STRICTER = {"gradients": RATES | {(6, np.inf): 0.0025}}
+STRICTER = {"gradients": {(1, 1): 0.0015, (2, 5): 0.0015, (6, np.inf): 0.0025}}
 
 
 def fit(stage, matches, context, trials):
@@ -124,7 +125,8 @@ def _slopes(layers, rows, present, known, weights):
     flat = rows.reshape(-1, rows.shape[2])
     first, second, trust, odds = forward(layers, flat)
     odds = np.where(present, odds.reshape(present.shape), -np.inf)
-    likelihoods, ranking = np.exp(np.minimum(odds, 50)), np.exp(odds - odds.max(axis=1, keepdims=True))
+    likelihoods = np.exp(np.minimum(odds - MARGIN * known[:, None], 50))
+    ranking = np.exp(odds - odds.max(axis=1, keepdims=True))
     truth = known[:, None] * (np.arange(odds.shape[1]) == 0)
     error = weights[:, None] * (likelihoods / (1 + likelihoods.sum(axis=1, keepdims=True)) - truth)
     # Choosing among the enrolled is scored on its own too, or probes that nobody can name would teach no ranking.

@@ -44,6 +44,8 @@ def _conditions(data, seen_as, names):
 CONDITIONS = [
     *_conditions("Yale B", "crops", "standard half block50 block80 block90 black70 smooth70 face30 noise70 moved20"),
     *_conditions("Yale B", "crops", "moved20+block30 hard-light hard-light+block50 unbalanced adversary40 blur3"),
+    # Ranking is learnt from its mistakes, and few are made unless most of the face is lost.
+    *_conditions("Yale B", "crops", "block88 block92 smooth90 hard-light+block40 hard-light+block70 moved20+block50"),
     *_conditions("Yale B", "crops", "shared-blur5 shared-pixelate5 shared-grain8 shared-watermark20 shared-scarf"),
     *_conditions("ORL", "crops", "standard one-photo block40 one-photo+block40 black50 white50 adversary40 scarf"),
     *_conditions("ORL", "crops", f"sunglasses moved20 shared-scarf shared-black40 shared-turned25 {_SHARED} {_PARTLY}"),

@@ -38,6 +38,13 @@ def test_texture_and_contours_know_a_face_under_other_light(match, enrolled, ren
         assert values[person] > 1.05 * np.delete(values, person).max()
 
 
+def test_a_small_visible_part_stands_out_more_in_textures_peak(enrolled, rendered):
+    probe = scenarios.lower_part(rendered.select(condition=6).images[0], 0.75, scenarios.texture(1)).image
+    matches = evidence(MATCHERS.upright, probe, enrolled).matches
+    plain, peak = (matches[name][0] - matches[name][1:].max() for name in ("texture", "texture.peak"))
+    assert peak > plain > 0
+
+
 def test_a_shared_pattern_fools_texture_but_not_contours(rendered):
     def shared(damage):
         one, other = (damage(grey(image)) for image in rendered.select(condition=1).images[:2])

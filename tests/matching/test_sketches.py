@@ -8,7 +8,7 @@ import pytest
 from sparseface import Recognizer
 from sparseface.datasets import render
 from sparseface.experiments import scenarios
-from sparseface.matching.comparison import Probe
+from sparseface.matching.comparison import Probe, leading
 from sparseface.matching.gradients import atoms, shape, tiles
 from sparseface.recognition.gallery import StoredFaces
 from sparseface.vision.correlation import tile_correlations
@@ -91,3 +91,8 @@ def test_explaining_and_enrolling_work_by_sketches_too(crowd, as_if_large, tmp_p
     with pytest.warns(match=f"it looks like {faces.names[1]}"):
         model.enroll([faces.images[0], faces.images[1]], faces.names[0])
     assert len(model.photos) == 57
+
+
+def test_a_person_with_thousands_of_photos_leaves_room_for_rivals():
+    labels = np.r_[np.zeros(5000, int), 1, 2, 2]
+    assert leading(-np.arange(len(labels)), labels, 2, 5).tolist() == [0, 1, 5000, 5001, 5002]

@@ -29,18 +29,6 @@ def _made(key, make):
 
 
 @pytest.fixture
-def known_miss():
-    """The floor stands, and the miss shows as an expected failure. Getting worse still fails."""
-
-    def check(missed, within_present_level, reason):
-        assert within_present_level
-        if missed:
-            pytest.xfail(reason)
-
-    return check
-
-
-@pytest.fixture
 def read_only(monkeypatch):
     """File modes do not bind root, so from this call on, open files as SQLite does when it may not write."""
     connect = sqlite3.connect

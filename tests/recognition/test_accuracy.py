@@ -79,14 +79,12 @@ def test_the_adversary_keeps_their_own_probes_and_attracts_no_stranger(name, req
 
 @pytest.mark.parametrize("threshold", [1, 2])
 def test_half_of_another_enrolled_face_gives_both_as_candidates_and_seldom_a_wrong_name(
-    threshold, yale, bench_for, deep, known_miss
+    threshold, yale, bench_for, deep
 ):
     gallery, probes, *_ = protocols.build(yale, "face50", seed=SEED)
     found = answer(bench_for(yale), gallery, thin(probes, 100), threshold=threshold)
     assert np.mean(~found.right & found.named) <= 0.08
     listed = np.mean((np.argsort(-found.scores)[:, :2] == found.truth[:, None]).any(axis=1))
-    if not deep:
-        known_miss(listed < 0.97, listed >= 0.91, "92% are first or second")
     assert listed >= (0.94 if deep else 0.97)
 
 

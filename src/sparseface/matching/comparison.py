@@ -11,6 +11,7 @@ from sparseface.vision.encoders import Encoder, Encoding, stack
 from sparseface.vision.faces import Face
 
 Value = TypeVar("Value")
+_SORTED_PER_LEADER = 24
 
 
 class Evidence(NamedTuple):
@@ -134,6 +135,12 @@ def leaders(order: np.ndarray, labels: np.ndarray, per_person: int, count: int) 
     grouped = np.argsort(labels[order], kind="stable")
     within = np.arange(len(order)) - np.searchsorted(labels[order][grouped], labels[order][grouped])
     return order[np.sort(grouped[within < per_person])[:count]]
+
+
+def leading(values: np.ndarray, labels: np.ndarray, per_person: int, count: int) -> np.ndarray:
+    """The ``leaders`` by highest value. All are sorted only if a few people fill the top, and leave no rivals."""
+    found = leaders(highest(values, _SORTED_PER_LEADER * count), labels, per_person, count)
+    return found if len(found) == count else leaders(highest(values, len(values)), labels, per_person, count)
 
 
 def highest(values: np.ndarray, count: int) -> np.ndarray:

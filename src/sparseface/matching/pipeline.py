@@ -121,14 +121,14 @@ class Pipeline:
     def build(cls, weights: Weights, deep: bool, matchers: Matchers | None = None) -> Self:
         matchers = matchers or Matchers.fitted(weights)
         stage = {name: Stage(name, own, Fusion.load(weights, name)) for name, own in matchers.by_stage().items()}
-        chance, crops = Chance(*weights["chance"].tolist()), (stage["upright"], stage["gradients"])
+        chance = Chance(*weights["chance"].tolist())
+        crops = stage["upright"], stage["everything" if deep else "gradients"]
         if not deep:
             boxes = replace(stage["boxes"], scorer=UnlessBlurred(stage["boxes"].scorer))
             return cls(Cascade(), matchers, (), (boxes,), crops, chance)
         embeddings = ("quick", matchers.quick), ("embedding", matchers.embedding)
         photos = tuple(Stage(name, (matcher,), chance, _RIVAL_SHARE) for name, matcher in embeddings)
-        last = stage["everything"]
-        return cls(YuNet(), matchers, photos, (stage["upright"], last), (*crops, last), chance)
+        return cls(YuNet(), matchers, photos, crops, crops, chance)
 
     @property
     def deep(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparseface.matching.comparison import Comparison, Enrolled, Evidence, leaders
 from sparseface.matching.gradients import shape, tiles
-from sparseface.matching.gradients.atoms import Atoms, Fine, GradientIndex
+from sparseface.matching.gradients.atoms import GradientIndex
 from sparseface.matching.gradients.pose import refine
 from sparseface.vision.correlation import COARSE_TILES, REACH
 from sparseface.vision.faces import UPRIGHT, Framer
@@ -16,6 +16,7 @@ from sparseface.vision.quality import log_sharpness
 
 _BY_TEXTURE, _BY_SHAPE = 32, 64  # leading photos that are matched again at a refined pose
 _UNLISTED = 0.25  # the quantile of a shortlist that stands for the people who did not make it
+_NAMES = "texture", "contours", "texture.peak"  # of ``tiles.Matches``
 _ANCHORS = 3  # people by each, against whose photos the pose is refined
 
 
@@ -23,8 +24,7 @@ class Shared(NamedTuple):
     """What the probe at one pose shares with each enrolled photo."""
 
     pose: np.ndarray
-    texture: np.ndarray
-    contours: np.ndarray
+    matches: tiles.Matches
 
 
 class Outlined(NamedTuple):
@@ -50,23 +50,19 @@ class UprightMatcher:
     def shared(self, comparison: Comparison) -> Shared:
         atoms, maps = comparison.enrolled.once(self.index), Maps(*comparison.probe.encoding(self.index.encoder)[:3])
         photos = tiles.shortlist(atoms, maps)
-        shared = self.shared_at(atoms, photos, atoms.fine(photos), UPRIGHT, maps)
+        matches = tiles.matches(atoms, photos, atoms.fine(photos), maps, self.cap)
         if len(photos) < len(atoms.labels):  # a 0 would speak against the others, who only lack a sign in their favour
             unlisted = np.bincount(atoms.labels[photos], minlength=len(comparison.enrolled.people))[atoms.labels] == 0
-            for values in shared.texture, shared.contours:
+            for values in matches:
                 values[unlisted] = np.quantile(values[values > 0], _UNLISTED) if values.any() else 0
-        return shared
-
-    def shared_at(self, atoms: Atoms, photos: np.ndarray, fine: Fine, pose: np.ndarray, maps: Maps) -> Shared:
-        texture = tiles.shared_texture(atoms, photos, fine, maps.texture, self.cap)
-        return Shared(pose, texture, tiles.shared_contours(atoms, photos, fine, maps.contours))
+        return Shared(UPRIGHT, matches)
 
     def __call__(self, comparison: Comparison) -> Evidence:
         enrolled, probe = comparison.enrolled, comparison.probe.encoding(self.index.encoder)
-        atoms, shared = enrolled.once(self.index), comparison.once(self.shared)
-        nearest = enrolled.best_photo(shared.contours)
+        atoms, matches = enrolled.once(self.index), comparison.once(self.shared).matches
+        nearest = enrolled.best_photo(matches.contours)
         return Evidence(
-            {"texture": enrolled.best(shared.texture), "contours": shared.contours[nearest]},
+            dict(zip(_NAMES, map(enrolled.best, matches), strict=True)),
             {
                 "likeness": probe.likeness,
                 "enrolled likeness": atoms.likeness[nearest],
@@ -134,7 +130,7 @@ class RefinedMatcher:
         """At each pose tried, the upright one first."""
         atoms, upright = comparison.enrolled.once(self.upright.index), comparison.once(self.upright.shared)
         framer, rough, maps, found, explained = comparison.once(self.shape.outlined)
-        by_texture = np.argsort(-upright.texture)[:_BY_TEXTURE]
+        by_texture = np.argsort(-upright.matches.texture)[:_BY_TEXTURE]
         by_shape = found.atoms[np.argsort(-explained, kind="stable")[:_BY_SHAPE]] % len(atoms.labels)
         photos = np.union1d(by_texture, by_shape)
         fine = atoms.fine(photos)
@@ -148,14 +144,9 @@ class RefinedMatcher:
             change, row = refine(fine.texture, rows(by_shape, 2 * _ANCHORS), maps.texture)
             nearer = rough @ change
             poses.append(nearer @ refine(fine.texture, np.array([row]), extract(framer(nearer)).texture).change)
-        return [upright, *(self.upright.shared_at(atoms, photos, fine, pose, extract(framer(pose))) for pose in poses)]
+        matches = (tiles.matches(atoms, photos, fine, extract(framer(pose)), self.upright.cap) for pose in poses)
+        return [upright, *map(Shared, poses, matches)]
 
     def __call__(self, comparison: Comparison) -> Evidence:
-        tried, best = comparison.once(self.shared), comparison.enrolled.best
-        return Evidence(
-            {
-                "texture.refined": best(np.max([each.texture for each in tried], axis=0)),
-                "contours.refined": best(np.max([each.contours for each in tried], axis=0)),
-            },
-            {},
-        )
+        best = map(comparison.enrolled.best, np.max([each.matches for each in comparison.once(self.shared)], axis=0))
+        return Evidence({f"{name}.refined": values for name, values in zip(_NAMES, best, strict=True)}, {})

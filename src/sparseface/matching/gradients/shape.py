@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparseface.matching import coding
-from sparseface.matching.comparison import highest, leaders
-from sparseface.matching.gradients.atoms import MOST_HELD, Atoms
+from sparseface.matching.comparison import highest, leading
+from sparseface.matching.gradients.atoms import Atoms
 from sparseface.vision.correlation import REACH, coarse_correlations, coarse_tiles, whole_products
 from sparseface.vision.features import mirror
 from sparseface.vision.sketch import rough_energies
@@ -51,6 +51,6 @@ def outline(atoms: Atoms, coarse: np.ndarray) -> np.ndarray:
 
 
 def match(atoms: Atoms, coarse: np.ndarray, outlines: np.ndarray, reach: int = REACH) -> Shape:
-    shortlist = leaders(highest(outlines, 2 * MOST_HELD), atoms.coarse_labels, coding.PER_PERSON, SHORTLIST)
+    shortlist = leading(outlines, atoms.coarse_labels, coding.PER_PERSON, SHORTLIST)
     maps = atoms.visible_coarse(shortlist)
     return Shape(coarse, shortlist, maps, *coarse_correlations(maps, np.arange(len(maps)), coarse[None], reach))

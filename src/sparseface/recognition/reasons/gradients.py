@@ -27,8 +27,8 @@ _ODD = 0.7
 def by_gradients(comparison: Comparison, matchers: Matchers, person: int) -> Reasons:
     enrolled, atoms = comparison.enrolled, comparison.enrolled.once(matchers.upright.index)
     tried, outlined = comparison.once(matchers.refined.shared), comparison.once(matchers.shape.outlined)
-    own = np.array([enrolled.best(each.texture)[person] for each in tried])
-    leads = own / _runners_up(enrolled.best(tried[0].texture))
+    own = np.array([enrolled.best(each.matches.texture)[person] for each in tried])
+    leads = own / _runners_up(enrolled.best(tried[0].matches.texture))
     if leads[0] > _IN_PLACE and own[0] > _NEARLY_BEST * own.max():
         pose, by_texture = tried[0].pose, True
     else:  # shape can mislead the pose search where only texture is left to go by
