@@ -12,10 +12,12 @@ from llvmlite.binding import get_host_cpu_features
 from sparseface.lanes import Lanes, inlined, kernel, load, maximum, multiply_add, registers, splat, store, to_float32
 
 LANE = 16  # channels that are computed at once
+_FEATURES = get_host_cpu_features()
 # Cells that are computed at once. AVX2's registers hold 6; 7 and 4 divide the width of the networks' maps.
-_TILE, _FULL_TILE = 7 if get_host_cpu_features().get("avx512f") else 6, 4
+_TILE, _FULL_TILE = 7 if _FEATURES.get("avx512f") else 6, 4
 _BLOCK_VALUES = 2**16  # of the input, which stay in the cache while every output channel reads them
-_ROUNDED_FROM = 128  # inputs; with fewer, rounding them costs as much as it saves
+# Inputs; with fewer, rounding them costs as much as it saves. Only x86 multiplies pairs in one instruction.
+_ROUNDED_FROM = 128 if _FEATURES.get("sse2") else np.inf
 _LENGTH = 32_000  # of a rounded vector: its numbers fit in int16, and any sum of products of two in int32
 
 
@@ -81,7 +83,7 @@ def _cells(maps: np.ndarray) -> np.ndarray:
 
 
 def _factors(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """Long vectors become pairs of int16 in an int32, and a unit each: processors multiply twice as many of those."""
+    """Long vectors become pairs of int16 in an int32, and a unit each: x86 multiplies twice as many of those."""
     if vectors.shape[1] < _ROUNDED_FROM:
         return vectors, None
     rounded, units = np.empty(vectors.shape, np.int16), np.empty(len(vectors), np.float32)

@@ -135,8 +135,8 @@ class RefinedMatcher:
         photos = np.union1d(by_texture, by_shape)
         fine = atoms.fine(photos)
 
-        def rows(leading: np.ndarray, people: int) -> np.ndarray:
-            return fine.rows[np.searchsorted(photos, leaders(leading, atoms.labels, 1, people))]
+        def rows(order: np.ndarray, people: int) -> np.ndarray:
+            return fine.rows[np.searchsorted(photos, leaders(order, atoms.labels, 1, people))]
 
         anchors = np.union1d(rows(by_texture, _ANCHORS), rows(by_shape, _ANCHORS))
         poses = [refine(fine.texture, anchors, comparison.probe.encoding(self.upright.index.encoder).texture).change]
