@@ -48,20 +48,6 @@ def test_a_turned_photo_is_named_and_its_landmarks_are_where_they_lie(turns, mod
         assert abs(np.argwhere(np.rot90(marked, turns))[0][::-1] - found.landmarks[0]).max() < 3
 
 
-def test_a_clear_stranger_ends_the_search_early_and_a_masked_one_does_not(model, lfw):
-    identifier, strangers = model.identifier(), lfw.select(role="strangers").images[:10]
-
-    def findings(images):
-        return [found[0] for found in identifier.examine(list(map(identifier.locator.first_page, images)))]
-
-    bare, rng = findings(strangers), np.random.default_rng(0)
-    marks = (each.sighting.detection.landmarks for each in bare)
-    masked = findings(covers.mask(image, points, rng).image for image, points in zip(strangers, marks, strict=True))
-    assert sum(each.verdict.stage.name == "quick" for each in bare) >= 7
-    assert all(each.verdict.stage.name == "embedding" for each in masked)
-    assert max(each.score for each in bare + masked) < 2
-
-
 def test_a_turned_photo_is_named_without_the_networks(cmu, monkeypatch):
     monkeypatch.setenv("SPARSEFACE_DEEP", "0")
     frontal = cmu.select(pose="straight", eyes="open", name=cmu.people[1:12:2])

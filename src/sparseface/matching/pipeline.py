@@ -23,8 +23,6 @@ from sparseface.weights import Weights, fitted
 
 CERTAIN = 3.0  # a score that ends the search: it adds a tenth to the false accepts of the stages after it
 FITS = threshold(DEFAULT_FAR)  # a runner-up who would be named at the default rate is a second answer
-# Better landmarks add little to the score of a face with so few flaws: on the fitting photos, never enough for a name.
-_CLEAR, _MOST_GAIN = {"faintness": 0.25, "cover": 0.15}, 1.5
 # Of the best score. A look-alike often has less, and on the fitting photos a person's second name at most 2% of times.
 _RIVAL_SHARE = 0.25
 # On the fitting people, a second face in the probe passes all three of these, and a mere runner-up hardly ever.
@@ -171,20 +169,12 @@ class Pipeline:
         return [self.verdict(Comparison(probe, enrolled), threshold) for probe in probes]
 
     def verdict(self, comparison: Comparison, threshold: float) -> Verdict:
-        """That of the first stage that is certain of a name or of a stranger, or else of the last."""
+        """That of the first stage that is certain, or else of the last."""
         for stage in self.stages(comparison.probe.face):
             verdict = stage.verdict(comparison)
             if verdict.named(max(threshold, CERTAIN)) is not None:
                 break
-            if verdict.scores.max() < min(threshold, FITS) - _MOST_GAIN and self._is_clear(comparison, stage):
-                break
         return verdict
-
-    def _is_clear(self, comparison: Comparison, stage: Stage) -> bool:
-        if stage not in self.for_photos:
-            return False
-        context = stage.evidence(comparison).context
-        return all(context[flaw] < most for flaw, most in _CLEAR.items())
 
 
 def evidence_of(matchers: tuple[Matcher, ...], comparison: Comparison) -> Evidence:
