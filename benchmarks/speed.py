@@ -76,21 +76,11 @@ def write_commands(page, budgets):
         "Whole processes on all cores, unless said otherwise. "
         "The 10,000 faces are Yale B's and altered copies of them under new names.",
     )
-    page.table(
-        ["Work", "Measured", "Budget", ""],
-        [
-            [
-                what,
-                f"{value:.3g} {unit}",
-                *(
-                    [f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)]
-                    if budget
-                    else ["", ""]
-                ),
-            ]
-            for what, value, unit, budget in budgets
-        ],
-    )
+    rows = []
+    for what, value, unit, budget in (each.values() for each in budgets):
+        verdict = [f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)] if budget else ["", ""]
+        rows.append([what, f"{value:.3g} {unit}", *verdict])
+    page.table(["Work", "Measured", "Budget", ""], rows)
 
 
 def write_solvers(page, found):
@@ -159,7 +149,7 @@ def named(versions):
 
 SECTIONS = {
     "faces": (lambda: list(with_ratios(speed_recognition.race())), write_faces),
-    "commands": (speed_commands.budgets, write_commands),
+    "commands": (lambda: [each._asdict() for each in speed_commands.budgets()], write_commands),
     "solvers": (measure_solvers, write_solvers),
     "kernels": (lambda: list(speed_commands.kernel_rates()), write_kernels),
 }
