@@ -56,6 +56,12 @@ def test_an_idle_thread_helps_with_a_long_task():
     assert found == list(range(6))
 
 
+def test_a_long_task_reads_one_item_a_thread_ahead():
+    items = iter(range(9))
+    assert list(Workers(2).map(lambda *_: next(with_help(abs, items)), [None])) == [0]
+    assert next(items) == 2
+
+
 @pytest.mark.parametrize("jobs", [1, 2, 3])
 def test_busy_threads_do_their_own_items_and_lose_none_before_an_error(jobs):
     def cut_off(count):

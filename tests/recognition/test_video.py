@@ -93,8 +93,9 @@ def test_scan_keeps_one_face_a_track(cast, networks, tmp_path):
     assert album.picture(track.photo, track.frame).page == track.frame
 
 
-def test_memory_does_not_grow_with_the_length(model, cast, tmp_path):
-    peaks = []
+def test_memory_does_not_grow_with_the_length(cast, networks, tmp_path):
+    # With two threads, the peak would depend on whether their frames happen to overlap.
+    model, peaks = Recognizer(jobs=1).enroll(cast[0][0], "Ada", cropped=False), []
     for seconds in 1.4, 1.4, 6:  # the first loads the networks
         path = film(tmp_path / "a.mp4", shot(cast[0][1], None, seconds))
         tracemalloc.start()
