@@ -65,7 +65,7 @@ def write_faces(page, faces):
         "nearest photo. On large photos it decodes at half size, and searches at the least size at which it finds "
         "faces as small as we do; on crops it is SFace alone, at fixed landmarks. The large photos are "
         "composed of LFW's faces on a textured ground. Each row says how many faces end at the first stage; the "
-        "*full path* rows allow none to.",
+        "*full path* rows go straight to the last stage.",
     )
     page.table(["Work", "Ours", "Peers", "Ratio", "Target", ""], map(cells, faces))
 
