@@ -77,7 +77,7 @@ def write_commands(page, budgets):
         "The 10,000 faces are Yale B's and altered copies of them under new names.",
     )
     rows = []
-    for what, value, unit, budget in (each.values() for each in budgets):
+    for what, value, unit, budget in (speed_commands.Budget(**each) for each in budgets):
         verdict = [f"{budget} {unit}", met(value >= budget if unit == "x" else value <= budget)] if budget else ["", ""]
         rows.append([what, f"{value:.3g} {unit}", *verdict])
     page.table(["Work", "Measured", "Budget", ""], rows)
